@@ -1,0 +1,75 @@
+"""A scalar reverse-mode autograd engine that can show and explain every gradient."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from . import losses, nn, optim
+from .derivatives import gradients
+from .differences import gradcheck
+from .engine import Value
+from .functions import dot, logsumexp, mean, primitive, softmax, sum
+from .operations import (
+    atan,
+    clip,
+    cos,
+    erf,
+    exp,
+    expm1,
+    gelu,
+    leaky_relu,
+    log,
+    log1p,
+    maximum,
+    minimum,
+    relu,
+    sigmoid,
+    sin,
+    softplus,
+    sqrt,
+    tan,
+    tanh,
+    where,
+)
+from .transforms import grad, hessian, jacobian, value_and_grad
+
+if TYPE_CHECKING:
+    from . import examples, plot
+    from .compiler import jit, vmap
+    from .drawing import draw, step_through
+    from .explaining import check_work, explain
+    from .training import fit
+
+# These load on first use, with the libraries that they need.
+_HOMES = {
+    "check_work": "explaining",
+    "draw": "drawing",
+    "examples": "examples",
+    "explain": "explaining",
+    "fit": "training",
+    "jit": "compiler",
+    "plot": "plot",
+    "step_through": "drawing",
+    "vmap": "compiler",
+}
+
+# fmt: off
+__all__ = [
+    "Value", "atan", "check_work", "clip", "cos", "dot", "draw", "erf", "examples", "exp",
+    "explain", "expm1", "fit", "gelu", "grad", "gradcheck", "gradients", "hessian", "jacobian",
+    "jit", "leaky_relu", "log", "log1p", "logsumexp", "losses", "maximum", "mean", "minimum", "nn",
+    "optim", "plot", "primitive", "relu", "sigmoid", "sin", "softmax", "softplus", "sqrt",
+    "step_through", "sum", "tan", "tanh", "value_and_grad", "vmap", "where",
+]
+# fmt: on
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'autograd' has no attribute {name!r}")
+    module = importlib.import_module(f".{_HOMES[name]}", __name__)
+    globals()[name] = module if name == _HOMES[name] else getattr(module, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

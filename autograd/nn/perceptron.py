@@ -1,0 +1,65 @@
+"""Rosenblatt's perceptron, trained by differentiating its criterion."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .. import functions, optim
+from ..floats import count
+from .networks import Neuron
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class PerceptronResult(NamedTuple):
+    converged: bool  # whether the weights now get every sample right
+    mistakes: list[int]  # how many samples were wrong at the start of each epoch
+
+
+class Perceptron(Neuron):
+    """One neuron that answers by the sign of `w·x + b`. Calling it gives that sum."""
+
+    def __init__(self, n_inputs: int) -> None:
+        super().__init__(n_inputs, "identity", seed=0)
+        for parameter in self.parameters():
+            parameter.data = 0.0
+        self.classes = (-1, 1)
+
+    def fit(self, X: Any, y: Any, lr: float = 1.0, epochs: int = 100) -> PerceptronResult:
+        """Descend J = Σ −y·(w·x + b) over the samples that are wrong, until none is."""
+        from ..data import samples_and_targets
+
+        samples, targets = samples_and_targets(X, y)
+        labels = set(targets.ravel().tolist())
+        if targets.ndim != 1 or not (labels <= {-1, 1} or labels <= {0, 1}):
+            found = sorted(labels)[:6]
+            raise ValueError(f"a perceptron takes one label a sample, ±1 or 0/1, not {found}")
+        data = list(zip(samples.tolist(), [1.0 if t == 1 else -1.0 for t in targets.tolist()]))
+        optimizer, epochs = optim.SGD(self.parameters(), lr), count(epochs, "epochs", least=0)
+
+        def wrong() -> list[Any]:
+            # A sum of exactly 0 counts as wrong, or training from zero weights would never start.
+            return [margin for x, sign in data if not (margin := sign * self(x)) > 0]
+
+        margins, mistakes = wrong(), []
+        self.classes = (int(min(labels)), 1) if labels != {1} else self.classes
+        for _ in range(epochs):
+            mistakes.append(len(margins))
+            if not margins:
+                break
+            self.zero_grad()
+            (-functions.sum(margins)).backward()
+            optimizer.step()
+            margins = wrong()
+        self.zero_grad()
+        return PerceptronResult(not margins, mistakes)
+
+    def predict(self, X: Any, compile: bool | str = "auto") -> NDArray[Any]:
+        """The label for each row of `X`, in the form that `fit` was given."""
+        import numpy
+
+        return numpy.where(super().predict(X, compile) > 0, self.classes[1], self.classes[0])
+
+    def __repr__(self) -> str:
+        return f"Perceptron({len(self.w)})"

@@ -1,0 +1,39 @@
+"""A progress bar that appears only once a run has turned out to be long."""
+
+from __future__ import annotations
+
+import sys
+import time
+from typing import Any
+
+PATIENCE = 1.0  # seconds
+_FORMAT = "{percentage:3.0f}%|{bar}| epoch {n:.0f}/{total} [{elapsed}<{remaining}{postfix}]"
+
+
+class Progress:
+    """`show` is True, False, or "auto": on a terminal or in Jupyter, after `PATIENCE`."""
+
+    def __init__(self, epochs: int, show: bool | str) -> None:
+        in_jupyter = type(sys.stdout).__module__.startswith("ipykernel")
+        self.stream = sys.stdout if in_jupyter else sys.stderr  # Jupyter paints stderr red
+        self.wanted = in_jupyter or self.stream.isatty() if show == "auto" else show
+        self.due = time.monotonic() + (PATIENCE if show == "auto" else 0)
+        self.epochs = epochs
+        self.bar: Any = None
+
+    def update(self, epochs_done: float, losses: list[float]) -> None:
+        if not self.wanted or time.monotonic() < self.due:
+            return
+        if self.bar is None:
+            from tqdm import tqdm
+
+            self.bar = tqdm(
+                total=self.epochs, initial=epochs_done, file=self.stream, bar_format=_FORMAT
+            )
+        if losses:
+            self.bar.set_postfix_str(f"loss {losses[-1]:.4g}", refresh=False)
+        self.bar.update(min(epochs_done, self.epochs) - self.bar.n)
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()
