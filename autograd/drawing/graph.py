@@ -1,0 +1,101 @@
+"""What a picture needs to know about the graph behind a result, read without changing it."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from ..derivatives import as_floats
+from ..engine import Value, not_finite, topological_sort
+from ..naming import unique_names
+from ..operations import OPERATIONS, Operation
+from .style import figure, plural
+
+_MOST_PATHS = 10**12  # counting stops here: the exact count can have as many digits as nodes
+
+
+class Graph:
+    def __init__(self, result: Value) -> None:
+        self.result = result
+        self.nodes = topological_sort(result)
+        self.names = unique_names(self.nodes)
+        self.inputs = {node: node._inputs() for node in self.nodes if node.op}
+        # `.data` may have been set since, as by an optimiser; this is what was first used.
+        self._seen: dict[Value | None, float] = {}
+        for parents, seen in reversed(self.inputs.values()):
+            self._seen.update(zip(parents, seen))
+        self.trouble = "" if math.isfinite(result.data) else str(not_finite(result))
+
+    def value(self, node: Value) -> float:
+        """The node's value in the forward pass."""
+        if node in self.inputs and _is_ours(node._op):
+            return float(node._op.evaluate(self.inputs[node][1]))
+        return self._seen.get(node, node._data)
+
+    @cached_property
+    def gradients(self) -> dict[Value, float]:
+        """∂result/∂node from one fresh pass, since `.grad` may hold other passes, or none."""
+        pairs = zip(self.nodes, as_floats(self.result, self.nodes))
+        return {node: gradient for node, gradient in pairs if node.requires_grad}
+
+    def edges_into(self, node: Value) -> list[tuple[int, Value, float]]:
+        """For each parent: its place among the operands, itself, and the local derivative."""
+        parents, seen = self.inputs.get(node, ((), []))
+        edges = enumerate(zip(parents, node._op.slopes(seen, parents)))
+        return [(i, parent, float(slope)) for i, (parent, slope) in edges if parent is not None]
+
+    def count_edges(self) -> int:
+        return sum(p is not None for parents, _ in self.inputs.values() for p in parents)
+
+    def paths_from(self, start: Value) -> dict[Value, int]:
+        """The nodes between `start` and the result, and how many paths lead to each."""
+        paths = {start: 1} if start in self.names else {}
+        for node, (parents, _) in self.inputs.items():
+            if arriving := sum([paths.get(parent, 0) for parent in parents]):
+                paths[node] = min(arriving, _MOST_PATHS)
+        return paths
+
+    def formula(self, node: Value, room: int, numbers: bool = False) -> str:
+        """The operation on its operands' names, or on their values: `x × 3`, `σ(0.17)`."""
+        op, (parents, seen) = node._op, self.inputs[node]
+        if len(parents) <= room:
+            operands = [
+                figure(x) if numbers or parent is None else _shorten(self.names[parent])
+                for parent, x in zip(parents, seen)
+            ]
+            text = _write(op, operands, " × " if numbers else "·")
+            if len(text) <= room or len(parents) <= 3:
+                return text
+        if op is OPERATIONS["affine"] or op is OPERATIONS["dot"]:
+            return "w·x" if node._right is not None and op.name == "dot" else op.symbol
+        return f"{op.symbol} of {plural(len(parents), 'term')}"
+
+
+def describe_paths(count: int) -> str:
+    return "at least " * (count == _MOST_PATHS) + plural(count, "path")
+
+
+def _is_ours(op: Operation) -> bool:
+    return OPERATIONS.get(op.name) is op
+
+
+def _shorten(name: str) -> str:
+    return name if len(name) <= 16 else name[:15] + "…"
+
+
+def _write(op: Operation, operands: Sequence[str], times: str) -> str:
+    terms = [text if re.fullmatch(r"[\w#.…∞]+", text) else f"({text})" for text in operands]
+    name = op.name if _is_ours(op) else ""
+    if name in ("dot", "affine", "chain"):
+        half = (len(terms) + 1) // 2
+        products = [w + times + x for w, x in zip(terms[:half], terms[half:])]
+        return " + ".join(products + terms[len(products) : half])
+    if name in ("sum", "identity"):
+        return " + ".join(terms)
+    if name == "negate":
+        return op.symbol + terms[0]
+    if name and not op.symbol[0].isalpha():
+        return f" {op.symbol} ".join(terms)
+    return f"{op.symbol}({', '.join(operands)})"

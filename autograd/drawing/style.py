@@ -1,0 +1,64 @@
+"""The look that all pictures share, and the markup that keeps a user's text as text."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ..naming import number
+
+# Blue against orange survives every common kind of colour blindness, and no meaning rests on
+# colour alone. Each picture brings its own paper, so that it reads on a dark page too.
+PAPER, INK, MUTED, LINE, FAINT = "#ffffff", "#1f2933", "#5b6570", "#7b8591", "#c9ced4"
+VALUE, GRADIENT, SLOPE, NEGATIVE = "#0063a6", "#b84300", "#5e4b8b", "#e08a00"
+BLUE_TINT, GREY_TINT, YELLOW_TINT, GREEN_TINT = "#e3f0fa", "#f1f2f4", "#fff4cc", "#eaf5ee"
+FONT = "Helvetica"
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+def figure(x: float) -> str:
+    """A number for a picture: four significant figures, or all of those before the point."""
+    return number(x, 7 if 9999 < abs(x) < 1e7 and x.is_integer() else 4)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def printable(text: str) -> str:
+    """XML cannot hold control characters, so they are spelt out as Python would."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def span(text: str, colour: str = INK, size: float = 11, bold: bool = False) -> str:
+    """Text as part of a Graphviz label. Graphviz reads backslashes even there."""
+    markup = html.escape(printable(text)).replace("\\", "\\\\").replace("]", "&#93;")
+    markup = f"<b>{markup}</b>" if bold else markup
+    return f'<font color="{colour}" point-size="{size}">{markup}</font>'
+
+
+def table(rows: Iterable[str], padding: int = 1) -> str:
+    """Lines of markup, each centred under the one before."""
+    cells = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
+    return f'<table border="0" cellspacing="0" cellpadding="{padding}">{cells}</table>'
+
+
+def remarks(lines: Iterable[str]) -> list[str]:
+    return [span(line, MUTED, 10) for line in lines]
+
+
+def new_digraph(footer: list[str], **layout: str) -> Any:
+    """An empty `graphviz.Digraph` in our style, with lines of markup at its foot."""
+    import graphviz
+
+    text = {"fontname": FONT, "fontsize": "11"}
+    label = f"<{table([span(' ', size=5), *footer], padding=2)}>"
+    return graphviz.Digraph(
+        "autograd",
+        graph_attr={"bgcolor": PAPER, "pad": "0.15", "label": label, **text, **layout},
+        node_attr={"color": LINE, "fillcolor": PAPER, "width": "0", "height": "0", **text},
+        edge_attr={"color": LINE, "arrowsize": "0.6", **text},
+    )
