@@ -21,7 +21,7 @@ class Progress:
         self.epochs = epochs
         self.bar: Any = None
 
-    def update(self, epochs_done: float, losses: list[float]) -> None:
+    def update(self, epochs_done: float, loss: float | None) -> None:
         if not self.wanted or time.monotonic() < self.due:
             return
         if self.bar is None:
@@ -30,8 +30,8 @@ class Progress:
             self.bar = tqdm(
                 total=self.epochs, initial=epochs_done, file=self.stream, bar_format=_FORMAT
             )
-        if losses:
-            self.bar.set_postfix_str(f"loss {losses[-1]:.4g}", refresh=False)
+        if loss is not None:
+            self.bar.set_postfix_str(f"loss {loss:.4g}", refresh=False)
         self.bar.update(min(epochs_done, self.epochs) - self.bar.n)
 
     def close(self) -> None:

@@ -1,49 +1,203 @@
-"""`fit` and `predict`: whole jobs, run on `Value`s or compiled."""
+"""`fit`: the training loop, on `Value`s or handed to the compiler."""
 
 from __future__ import annotations
 
+import random
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import functions, losses, optim
-from .data import samples_and_targets, table
+from .choice import check_choice, compile_if, graph_size
+from .data import Array, samples_and_targets
+from .derivatives import as_node
+from .engine import Value
+from .floats import count
+from .progress import Progress
+from .transforms import call_on_values
+
+if TYPE_CHECKING:
+    from .compiler.trainer import Trainer
+
+_GROUP_SIZE = 200_000  # of the graph for one backward pass; a whole batch's might not fit
+_SAMPLES_A_STRETCH = 1_000_000  # whose shuffled order is drawn at one time
 
 
-@dataclass
+@dataclass(repr=False)
 class History:
-    loss: list[float] = field(default_factory=list)
+    loss: list[float] = field(default_factory=list)  # the mean over each epoch's samples
     compiled: bool = False
-    reason: str = ""
+    reason: str = ""  # why it ran compiled, or on Values
+
+    def __repr__(self) -> str:
+        losses = f", loss {self.loss[0]:.4g} → {self.loss[-1]:.4g}" if self.loss else ""
+        how = "compiled" if self.compiled else "on Values"
+        return f"History({len(self.loss)} epochs{losses}, {how}: {self.reason})"
 
 
 def fit(
-    model,
-    X,
-    y,
-    loss=losses.mse,
-    optimizer=None,
-    epochs=1000,
-    batch_size=None,
-    seed=None,
-    progress="auto",
-    compile="auto",
-):
-    X, y = samples_and_targets(X, y)
-    optimizer = optimizer or optim.Adam(model.parameters(), 0.03)
-    history = History()
-    for _ in range(epochs):
-        optimizer.zero_grad()
-        mean = functions.mean([loss(model(x), t) for x, t in zip(X.tolist(), y.tolist())])
-        mean.backward()
-        optimizer.step()
-        history.loss.append(mean.data)
-    optimizer.zero_grad()
+    model: Any,
+    X: Any,
+    y: Any,
+    loss: Callable[[Any, Any], Any] = losses.mse,
+    optimizer: Any = None,
+    epochs: int = 1000,
+    batch_size: int | None = None,
+    seed: int | None = None,
+    progress: bool | str = "auto",
+    compile: bool | str = "auto",
+    shuffle: bool = True,
+) -> History:
+    """Train `model` to lower the mean of `loss(model(x), target)` over each batch.
+
+    The default optimiser is Adam at a rate of 0.03, and the default batch is the whole set.
+    Smaller batches are drawn in a new order each epoch, from `seed`, unless `shuffle` is False.
+    `compile` is True (compile or raise), False (run on Values) or "auto" (by the job's size).
+    Afterwards every parameter's `.grad` is 0.
+    """
+    samples, targets = samples_and_targets(X, y)
+    epochs, n = count(epochs, "epochs", least=0), len(samples)
+    batch = n if batch_size is None else min(count(batch_size, "batch_size"), n)
+    seed = seed if seed is None else count(seed, "seed", least=0)
+    check_choice(progress, "progress")
+    check_choice(compile, "compile")
+    job = _Job(model, loss, optimizer, samples, targets, batch)
+
+    def build() -> Trainer:
+        from .compiler.trainer import Trainer
+
+        reads = [model, loss]
+        return Trainer(job.loss, job.optimizer, samples, targets, batch, reads, compile is True)
+
+    history, bar, undo = History(), Progress(epochs, progress), job.checkpoint()
+    try:
+        trainer = None
+        for orders, stretch in _orders(n, epochs, shuffle and batch < n, seed):
+            if not history.reason:
+                size = job.measure(int(orders[0, 0]))
+                trainer, history.reason = compile_if(compile, size, n * epochs, build)
+                history.compiled = trainer is not None
+            job.run(orders, stretch, trainer, history.loss, bar)
+    except (TypeError, ValueError, LookupError):
+        # Bad input shows within an epoch, though it may lie far down the data.
+        undo() if not history.loss else job.zero_grad()
+        raise
+    except BaseException:
+        job.zero_grad()
+        raise
+    finally:
+        bar.close()
+    job.zero_grad()
     return history
 
 
-def predict(model, X, compile):
-    from .trees import flatten
+class _Job:
+    def __init__(
+        self, model: Any, loss: Any, optimizer: Any, samples: Array, targets: Array, batch: int
+    ) -> None:
+        self.model, self.criterion = model, loss
+        self.samples, self.targets, self.batch = samples, targets, batch
+        own = model.parameters() if hasattr(model, "parameters") else []
+        if optimizer is None and not own:
+            raise ValueError(
+                "the model has no parameters() to train; give it some, or an optimizer"
+            )
+        self.optimizer = optim.Adam(own, lr=0.03) if optimizer is None else optimizer
+        if isinstance(self.optimizer, type) or not hasattr(self.optimizer, "step"):
+            raise TypeError("optimizer must be an instance: optim.SGD(model.parameters(), lr=0.1)")
+        moved = getattr(self.optimizer, "params", own)
+        if own and set(own).isdisjoint(moved):
+            raise ValueError("the optimizer holds none of this model's parameters; make a new one")
+        self.parameters = list(dict.fromkeys([*moved, *own]))
+        self.group = 1
+        self.first_loss: list[Value] = []
 
-    out = np.array([[v.data for v in flatten(model(x))[0]] for x in table(X, "X").tolist()])
-    return out[:, 0] if out.shape[1] == 1 else out
+    def loss(self, sample: Any, target: Any) -> Value:
+        loss = self.criterion(self.model(sample), target)
+        if not isinstance(loss, (Value, int, float)):  # max(0, …) can give a plain number
+            raise TypeError(f"a loss must return one Value, not a {type(loss).__name__}")
+        return as_node(loss)
+
+    def losses(self, rows: Any) -> list[Value]:
+        pairs = zip(self.samples[rows].tolist(), self.targets[rows].tolist())
+        return [call_on_values(self.loss, pair, {}) for pair in pairs]
+
+    def measure(self, row: int) -> int:
+        """The size of the first sample's graph. The first step uses it: no sample runs twice."""
+        self.first_loss = self.losses([row])
+        size = graph_size(self.first_loss)
+        self.group = max(1, _GROUP_SIZE // size)
+        return size
+
+    def run(
+        self, orders: Array, epochs: int, trainer: Trainer | None, means: list[float], bar: Progress
+    ) -> None:
+        """Train for some epochs, and add their mean losses to `means`."""
+        n, before = len(self.samples), len(means)
+        per_epoch = -(-n // self.batch)
+        sums, step, last = np.zeros(epochs), 0, epochs * per_epoch
+
+        def report(step: float) -> None:
+            done = int(step // per_epoch)
+            bar.update(before + step / per_epoch, sums[done - 1] / n if done else None)
+
+        try:
+            while step < last:
+                if trainer:
+                    self.first_loss = []
+                    step = trainer.run(orders, sums, step, last, report)
+                if step < last:
+                    epoch, start = step // per_epoch, step % per_epoch * self.batch
+                    rows = orders[epoch % len(orders), start : start + self.batch]
+                    sums[epoch] += self.step(rows, lambda part: report(step + part))  # noqa: B023
+                    step += 1
+            report(step)
+        except FloatingPointError as error:
+            raise FloatingPointError(
+                f"training stopped in epoch {before + step // per_epoch + 1}: {error} "
+                "The model keeps its last finite weights. A lower learning rate may help."
+            ) from error
+        finally:
+            means += (sums[: step // per_epoch] / n).tolist()
+
+    def step(self, rows: Array, report: Callable[[float], None]) -> float:
+        """One batch on Values. Returns the sum of its losses."""
+        self.zero_grad()
+        total = 0.0
+        for start in range(0, len(rows), self.group):
+            report(start / len(rows))
+            known, self.first_loss = self.first_loss, []
+            part = functions.sum(known + self.losses(rows[start + len(known) : start + self.group]))
+            (part / len(rows)).backward()
+            total += part.data
+        self.optimizer.step()
+        return total
+
+    def zero_grad(self) -> None:
+        for parameter in self.parameters:
+            parameter.grad = 0.0
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that puts the weights and the optimiser back as they are now."""
+        places = [(p, name) for p in self.parameters for name in ("data", "grad")]
+        if isinstance(self.optimizer, optim.Optimizer):
+            places += [(self.optimizer, "state"), (self.optimizer, "steps")]
+        held = [getattr(*place) for place in places]
+        return lambda: optim.assign((o for o, _ in places), (name for _, name in places), held)
+
+
+def _orders(n: int, epochs: int, shuffle: bool, seed: int | None) -> Iterator[tuple[Array, int]]:
+    """Stretches of epochs: the order of the samples in each, or one for all, and how many."""
+    in_order = np.arange(n, dtype=np.int32)[None]
+    if shuffle:
+        generator = np.random.default_rng(random.getrandbits(64) if seed is None else seed)
+    most = max(1, _SAMPLES_A_STRETCH // (n if shuffle else 1))
+    for done in range(0, epochs, most):
+        stretch = min(most, epochs - done)
+        if shuffle:
+            orders = in_order.repeat(stretch, axis=0)
+            yield generator.permuted(orders, axis=1, out=orders), stretch
+        else:
+            yield in_order, stretch

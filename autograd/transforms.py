@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
+import types
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -20,17 +22,17 @@ AnyFunction = Callable[..., Any]
 
 def grad(f: AnyFunction, argnums: Argnums = 0) -> AnyFunction:
     """The gradient of a scalar function in argument `argnums`, or a tuple for several."""
-    return Derivative(f, argnums, "grad")
+    return Derivative(f, "grad", argnums)
 
 
 def value_and_grad(f: AnyFunction, argnums: Argnums = 0) -> AnyFunction:
     """As `grad`, giving `(value, gradient)` from one evaluation."""
-    return Derivative(f, argnums, "value_and_grad")
+    return Derivative(f, "value_and_grad", argnums)
 
 
 def jacobian(f: AnyFunction, argnums: Argnums = 0) -> AnyFunction:
     """Each output's gradient: `jacobian(f)(x)[i][j]` is ∂fᵢ/∂xⱼ."""
-    return Derivative(f, argnums, "jacobian")
+    return Derivative(f, "jacobian", argnums)
 
 
 def hessian(f: AnyFunction, argnums: Argnums = 0) -> AnyFunction:
@@ -38,21 +40,40 @@ def hessian(f: AnyFunction, argnums: Argnums = 0) -> AnyFunction:
     return jacobian(jacobian(f, argnums), argnums)
 
 
-class Derivative:
-    """A transformed function. It is a class, not a closure, so that it pickles."""
+class Transformed:
+    """A function made from another. It is a class, not a closure, so that it pickles."""
 
-    def __init__(self, f: AnyFunction, argnums: Argnums, kind: str) -> None:
+    def __init__(self, f: AnyFunction, kind: str, setting: Any) -> None:
         if not callable(f):
             hint = "; for a Value, use ag.gradients(y, xs)" if isinstance(f, Value) else ""
             raise TypeError(f"{kind} takes a function, not {type(f).__name__}{hint}")
-        functools.update_wrapper(self, f, updated=())
-        self.f, self.kind = f, kind
-        self.several = isinstance(argnums, Sequence)
-        self.argnums = tuple(argnums) if isinstance(argnums, Sequence) else (argnums,)
+        functools.update_wrapper(self, f, updated=())  # type: ignore[arg-type]
+        self.f, self.kind, self.setting = f, kind, setting
 
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        return f"{self.kind}({getattr(self.f, '__name__', self.f)})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle finds a function by name. Used as a decorator we took that name, so extend it.
+        if isinstance(f := self.f, types.FunctionType):
+            holder: Any = sys.modules.get(f.__module__)
+            path = f.__qualname__
+            for name in path.split("."):
+                holder = getattr(holder, name, None)
+            while isinstance(holder, Transformed):
+                holder, path = holder.f, f"{path}.f"
+            if holder is f:
+                f.__qualname__ = path
+        return type(self), (self.f, self.kind, self.setting)
+
+
+class Derivative(Transformed):
     def __call__(self, *args: Any, **options: Any) -> Any:
         keep_graph = wants_values(args, options)
-        places = positions(self.argnums, len(args), "argnums")
+        places = positions(self.setting, len(args), "argnums")
         scalars, form = trees.flatten(tuple(args[i] for i in places))
         for other in trees.others(form):
             hint = "; use ag.gradients(loss, model.parameters())" * hasattr(other, "parameters")
@@ -62,7 +83,7 @@ class Derivative:
         given = dict(zip(places, trees.unflatten(form, xs)))
         result = call_on_values(self.f, [given.get(i, arg) for i, arg in enumerate(args)], options)
         ys, result_form = flatten_result(result)
-        form = form if self.several else form[1][0]
+        form = form if isinstance(self.setting, Sequence) else form[1][0]
         if self.kind == "jacobian":
             rows = jacobian_rows([as_node(y) for y in ys], xs, keep_graph)
             return _arrange(result_form, form, iter(rows))
@@ -74,12 +95,6 @@ class Derivative:
         y = as_node(ys[0])
         gradient = trees.unflatten(form, (as_graph if keep_graph else as_floats)(y, xs))
         return gradient if self.kind == "grad" else (y if keep_graph else y._data, gradient)
-
-    def __repr__(self) -> str:
-        return f"{self.kind}({getattr(self.f, '__name__', self.f)})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Derivative, (self.f, self.argnums if self.several else self.argnums[0], self.kind)
 
 
 def wants_values(args: Any, options: dict[str, Any]) -> bool:
@@ -102,9 +117,10 @@ def flatten_result(result: Any) -> tuple[list[Scalar], trees.Form]:
     return scalars, form
 
 
-def positions(argnums: Sequence[int], n_args: int, name: str) -> list[int]:
+def positions(argnums: Argnums, n_args: int, name: str) -> list[int]:
+    argnums = argnums if isinstance(argnums, Sequence) else [argnums]
     if not all(isinstance(i, int) and -n_args <= i < n_args for i in argnums):
-        raise TypeError(f"{name} is {argnums}, but the call has {n_args} positional argument(s)")
+        raise TypeError(f"{name} has {argnums}, but the call has {n_args} positional argument(s)")
     places = [i % n_args for i in argnums]
     if len(set(places)) < len(places):
         raise ValueError(f"{name} names an argument twice: {argnums}")

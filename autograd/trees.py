@@ -11,43 +11,85 @@ from .engine import Value
 from .floats import as_float
 from .operations import Scalar
 
-# A form is hashable: None for a scalar, ("array", shape), ("other", object),
+# A form is hashable: None for a scalar, ("array", shape), ("other", an Opaque),
 # (dict, forms, keys), or (a sequence type, forms).
 Form = Any
 
 
-def flatten(tree: Any) -> tuple[list[Scalar], Form]:
-    """The floats and Values in lists, tuples, dicts and arrays, and the form that holds them."""
+class Opaque:
+    """Something to pass on untouched. It is equal by value if it has a hash, else by identity."""
+
+    def __init__(self, thing: Any) -> None:
+        self.thing = thing
+        try:
+            self.key = type(thing), hash(thing), thing
+        except TypeError:
+            self.key = type(thing), id(thing), None
+
+    def __hash__(self) -> int:
+        return self.key[1]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Opaque) and self.key == other.key
+
+
+def flatten(tree: Any, in_blocks: bool = False) -> tuple[list[Scalar], Form]:
+    """The floats and Values in lists, tuples, dicts and arrays, and the form that holds them.
+
+    With `in_blocks`, a run of floats may come as one list or array.
+    """
     scalars: list[Scalar] = []
-    return scalars, _take(tree, scalars)
+    return scalars, _take(tree, scalars, in_blocks)
 
 
-def _take(tree: Any, scalars: list[Scalar]) -> Form:
+def _take(tree: Any, scalars: list[Scalar], in_blocks: bool) -> Form:
     if type(tree) is float or isinstance(tree, Value):
         scalars.append(tree)
         return None
+    if type(tree) is list and set(map(type, tree)) == {float}:
+        scalars += [tree] if in_blocks else tree
+        return list, (None,) * len(tree)
     if isinstance(tree, (list, tuple)):
         kind = type(tree) if hasattr(tree, "_make") else list if isinstance(tree, list) else tuple
-        return kind, tuple([_take(item, scalars) for item in tree])
+        return kind, tuple([_take(item, scalars, in_blocks) for item in tree])
     if isinstance(tree, dict):
-        return dict, tuple([_take(item, scalars) for item in tree.values()]), tuple(tree)
+        return dict, tuple([_take(item, scalars, in_blocks) for item in tree.values()]), tuple(tree)
+    if is_array(tree) and getattr(tree, "ndim", None) != 0:
+        array = as_array(tree)
+        whole = in_blocks and array.dtype != object
+        scalars += [array.ravel()] if whole else array.ravel().tolist()
+        return "array", array.shape
+    if is_array(tree):
+        return _take(tree.item(), scalars, in_blocks)
     if (number := as_float(tree)) is not None:
         scalars.append(number)
         return None
-    if not is_array(tree):
-        return "other", tree
-    import numpy
-
-    array = numpy.asarray(tree)
-    if array.dtype.kind in "iubf":
-        scalars += array.astype(float).ravel().tolist()
-    elif any(_take(item, scalars) is not None for item in array.ravel().tolist()):
-        raise TypeError(f"an array must hold real numbers or Values; this one is {array.dtype}")
-    return ("array", array.shape) if array.ndim else None
+    return "other", tree if isinstance(tree, Opaque) else Opaque(tree)
 
 
 def is_array(thing: Any) -> bool:
     return hasattr(type(thing), "__array__")
+
+
+def as_array(thing: Any) -> Any:
+    """A float64 array, or an object array if there are Values. What is masked becomes NaN."""
+    import numpy
+
+    array = numpy.asanyarray(thing)
+    if array.dtype.kind in "iubf":
+        array = array.astype(float, copy=False)
+        return numpy.asarray(array.filled(math.nan) if hasattr(array, "filled") else array)
+    scalars = [x if isinstance(x, Value) else as_float(x) for x in array.flat]
+    for item, scalar in zip(array.flat, scalars):
+        if scalar is None:
+            raise TypeError(f"an array must hold real numbers or Values, not {item!r}")
+    return array_of(scalars).reshape(array.shape)
+
+
+def form_of_shape(shape: Sequence[int], as_lists: bool) -> Form:
+    if not shape:
+        return None
+    return (list, (form_of_shape(shape[1:], True),) * shape[0]) if as_lists else ("array", shape)
 
 
 def unflatten(form: Form, scalars: Sequence[Scalar]) -> Any:
@@ -58,7 +100,7 @@ def _put(form: Form, scalars: Iterator[Scalar]) -> Any:
     if form is None:
         return next(scalars)
     if form[0] == "other":
-        return form[1]
+        return form[1].thing
     if form[0] == "array":
         return array_of(list(islice(scalars, math.prod(form[1])))).reshape(form[1])
     return container(form, [_put(child, scalars) for child in form[1]])
@@ -90,7 +132,7 @@ def size(form: Form) -> int:
 def others(form: Form) -> Iterator[Any]:
     """What a form holds that is not a number."""
     if form is not None and form[0] == "other":
-        yield form[1]
+        yield form[1].thing
     elif form is not None and form[0] != "array":
         for child in form[1]:
             yield from others(child)

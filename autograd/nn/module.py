@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..engine import Value, mark_as_parameters
@@ -22,22 +22,22 @@ class Module:
         raise NotImplementedError(f"{type(self).__name__} must define __call__ or forward")
 
     def parameters(self) -> list[Value]:
-        """Each trainable leaf among the attributes, once, in the order that they were set."""
-        found = [leaf for _, leaf in self.named_leaves() if leaf.requires_grad]
+        """Each trainable leaf, once, from attributes, sub-modules, lists, dicts and arrays."""
+        found, seen, stack = [], set(), list[Any]([self])
+        while stack:
+            item = stack.pop()
+            if id(item) in seen:
+                continue
+            seen.add(id(item))
+            if isinstance(item, Value):
+                if item.requires_grad and not item.op:
+                    found.append(item)
+            elif item is not self and _lists_its_own(item):
+                stack += list(item.parameters())[::-1]
+            else:
+                stack += [member for _, member in members(item)][::-1]
         mark_as_parameters(found)
         return found
-
-    def named_leaves(self) -> Iterator[tuple[str, Value]]:
-        """Each leaf, frozen or not, in attributes, sub-modules, lists, dicts and arrays."""
-        seen, stack = set(), list[tuple[str, Any]]([("", self)])
-        while stack:
-            path, item = stack.pop()
-            if id(item) not in seen:
-                seen.add(id(item))
-                if not isinstance(item, Value):
-                    stack += [(f"{path}.{key}", child) for key, child in _members(item)][::-1]
-                elif not item.op:
-                    yield path[1:], item
 
     def zero_grad(self) -> None:
         """Set every parameter's `.grad` to 0."""
@@ -48,19 +48,19 @@ class Module:
 
     def predict(self, X: Any, compile: bool | str = "auto") -> NDArray[Any]:
         """The output for each row of `X`: shape `(n,)` for one output, else `(n, k)`."""
-        from ..training import predict
+        from ..prediction import predict
 
         return predict(self, X, compile)
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """A copy of the weights as named arrays, laid out as PyTorch would."""
-        from ..storage import state_dict
+        from ..state import state_dict
 
         return state_dict(self)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Set every weight from a `state_dict`, ours or PyTorch's, or raise and set none."""
-        from ..storage import load_state_dict
+        from ..state import load_state_dict
 
         load_state_dict(self, state)
 
@@ -78,7 +78,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     return load(path)
 
 
-def _members(item: Any) -> Any:
+def _lists_its_own(item: Any) -> bool:
+    return isinstance(item, Module) and type(item).parameters is not Module.parameters
+
+
+def members(item: Any) -> Any:
+    """What a module or a container holds, as (name, member) pairs."""
     if isinstance(item, Module):
         return vars(item).items()
     if isinstance(item, Mapping):

@@ -1,0 +1,89 @@
+"""Stage 7, run: have LLVM turn IR into machine code for this processor."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import weakref
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+import numpy as np
+
+# Optimising costs about ten times as much a line, which a huge program would not earn back.
+_MOST_LINES_TO_OPTIMISE = 12_000
+
+
+class Target(NamedTuple):
+    cpu: str
+    features: str
+    native: int  # doubles in a vector register
+
+    @property
+    def wide(self) -> int:
+        """Lanes to work on at a time: two registers or more, so that their latencies overlap."""
+        return max(2 * self.native, 8)
+
+    @property
+    def block_height(self) -> int:
+        """Rows of a matrix product whose running sums fit in the registers."""
+        return 3 if self.native == 2 and "+neon" not in self.features else 6
+
+
+@functools.cache
+def host() -> Target:
+    features = llvm.get_host_cpu_features()
+    native = 8 if features.get("avx512f") else 4 if features.get("avx") else 2
+    return Target(llvm.get_host_cpu_name(), features.flatten(), native)
+
+
+class MachineCode:
+    """A compiled module. Its memory is freed with this object."""
+
+    def __init__(self, source: str, target: Target) -> None:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        optimise = source.count("\n") <= _MOST_LINES_TO_OPTIMISE
+        machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+            target.cpu, target.features, opt=2 if optimise else 0, jit=True
+        )
+        context = llvm.create_context()
+        module = llvm.parse_assembly(source, context)
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        if optimise:
+            with (
+                llvm.create_pipeline_tuning_options() as options,
+                llvm.create_pass_builder(machine, options) as builder,
+                llvm.create_new_module_pass_manager() as passes,
+            ):
+                passes.add_sroa_pass()
+                passes.add_instruction_combine_pass()
+                passes.run(module, builder)
+        self._engine = llvm.create_mcjit_compiler(module, machine)
+        self._engine.finalize_object()
+        weakref.finalize(self, _free, self._engine, context).atexit = False
+
+    def function(self, name: str, n_arguments: int, brief: bool = False) -> Any:
+        """A function of 64-bit words, which keeps this code alive. A brief one keeps the GIL."""
+        kind = ctypes.PYFUNCTYPE if brief else ctypes.CFUNCTYPE
+        signature = kind(None, *[ctypes.c_void_p] * n_arguments)
+        function = signature(self._engine.get_function_address(name))
+        function.code = self  # type: ignore[attr-defined]
+        return function
+
+
+def _free(engine: Any, context: Any) -> None:
+    engine.close()
+    context.close()
+
+
+# `fit` and `predict` trace anew on each call, so a few recent results are worth keeping.
+recently_compiled = functools.lru_cache(maxsize=4)(MachineCode)
+
+
+def aligned_zeros(size: int, dtype: Any = np.float64) -> Any:
+    """An array of 8-byte items that starts on a cache line."""
+    array = np.zeros(size + 8, dtype)
+    start = -array.ctypes.data % 64 // 8
+    return array[start : start + size]

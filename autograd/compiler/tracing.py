@@ -1,0 +1,172 @@
+"""Stage 1, trace: run the function once on ordinary `Value`s, and read the graph that it built.
+
+While it runs, `mode.trace` stops any number from leaving a `Value`. So the graph cannot depend on
+the numbers, and stands for every other call.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from .. import mode, trees
+from ..engine import Value, topological_sort
+from ..functions import Primitive
+from ..operations import Scalar
+from ..transforms import call_on_values, flatten_result
+from .bindings import Bindings
+from .program import Program
+
+MAX_NODES = 2_000_000
+_one_trace_at_a_time = threading.RLock()
+
+
+class Placeholder(Value):
+    """Stands for an argument, which the caller may think of as a plain number."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> NoReturn:
+        mode.refuse("look a traced number up in a dict or set", "Use ag.where(x == key, a, b).")
+
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, Value) and other is not self and mode.tracing():
+            mode.refuse("tell what == between Values means", "Write a - b == 0.")
+        return super().__eq__(other)
+
+
+class Traced(NamedTuple):
+    program: Program
+    results: list[int]
+    form: trees.Form
+    check: int | None  # NaN wherever the engine must be asked instead
+    captured: list[Value]  # the shared leaves that follow the ones given
+
+
+def trace(
+    f: Callable[[list[Value], list[Value]], Any],
+    inputs: Sequence[float],
+    shared: Sequence[float | Value],
+    reads: Sequence[Any],
+    allow_side_effects: bool = True,
+) -> tuple[Traced, Bindings]:
+    """Trace `f(inputs, shared)`. `reads` are the user's functions and objects that it will use."""
+
+    def once() -> Traced:
+        return _trace_once(f, inputs, shared)
+
+    with _one_trace_at_a_time:
+        before = Bindings(reads)
+        try:
+            traced = once()
+            if before.drew_random_numbers():
+                _refuse_noise()
+            if before.unchanged() and not before.may_be_impure():
+                return traced, before
+            if not (allow_side_effects or before.unchanged()):
+                raise TypeError("it changes a variable or an attribute each time that it runs")
+            # A counter or a cache is harmless, if every later run would build the same graph.
+            after = Bindings(reads)
+            traced, again = once(), once()
+            same_leaves = list(map(id, traced.captured)) == list(map(id, again.captured))
+            if not (same_leaves and traced.program.same_as(again.program)):
+                _refuse_noise()
+            after.restore()
+            return traced, after
+        except BaseException:
+            before.restore()
+            raise
+
+
+def _refuse_noise() -> NoReturn:
+    mode.refuse(
+        "draw random numbers, read a clock or keep state between calls",
+        "Pass the noise or the state as an argument.",
+    )
+
+
+def _trace_once(
+    f: Callable[[list[Value], list[Value]], Any],
+    inputs: Sequence[float],
+    shared: Sequence[float | Value],
+) -> Traced:
+    program = Program()
+    varying: list[Value] = [Placeholder(x) for x in inputs]
+    uniform = [x if isinstance(x, Value) else Placeholder(x) for x in shared]
+    reader = _Reader(program)
+    reader.known |= {node._order: program.new("input") for node in varying}
+    reader.known |= {node._order: program.new("shared") for node in uniform}
+    notes = mode.Trace()
+    token = mode.trace.set(notes)
+    try:
+        scalars, form = flatten_result(call_on_values(f, (varying, uniform), {}))
+        results = reader.read([*scalars, *notes.must_be_finite])
+    finally:
+        mode.trace.reset(token)
+    check = None
+    if guarded := tuple(dict.fromkeys(results[len(scalars) :])):
+        check = program.apply("dot", guarded + (program.constant(0.0),) * len(guarded))
+    return Traced(program, results[: len(scalars)], form, check, reader.captured)
+
+
+class _Reader:
+    """Copies a graph into a program. A node older than the reader was captured from outside."""
+
+    def __init__(self, program: Program) -> None:
+        self.program, self.start = program, Value(0.0)._order
+        self.known: dict[int, int] = {}
+        self.captured: list[Value] = []
+
+    def read(self, scalars: Sequence[Scalar], since: int = 0) -> list[int]:
+        program, known, constant = self.program, self.known, self.program.constant
+        check_size(Value(0.0)._order - self.start)
+        roots = [x for x in scalars if isinstance(x, Value)]
+        for node in topological_sort(*roots, since=max(since, self.start)):
+            order, op = node._order, node._op
+            if order in known:
+                continue
+            if order < self.start:
+                known[order] = program.new("shared")
+                self.captured.append(node)
+            elif not op.derivatives:
+                known[order] = constant(node._data)
+            elif isinstance(op, Primitive):
+                known[order] = self._open(op, node)
+            else:
+                args = [
+                    constant(x) if p is None else known[p._order] for p, x in zip(*node._inputs())
+                ]
+                known[order] = program.apply(op.name, tuple(args))
+        return [known[x._order] if isinstance(x, Value) else constant(x) for x in scalars]
+
+    def _open(self, op: Primitive, node: Value) -> int:
+        """A user's primitive compiles as whatever its forward function does to Values."""
+        since = Value(0.0)._order
+        try:
+            result = op.forward(*node.operands)
+        except TypeError as error:
+            raise op.not_traceable("forward function") from error
+        return self.read(flatten_result(result)[0], since)[0]
+
+
+def check_size(nodes: int) -> None:
+    if nodes > MAX_NODES:
+        raise ValueError(
+            f"the graph is past the compiler's limit of {MAX_NODES:,} nodes. Compile one step or "
+            "one sample, and repeat it with a loop, vmap or fit."
+        )
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """Compiling makes many objects and no cycles; searching them would take a third of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

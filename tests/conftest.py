@@ -1,0 +1,28 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["host", "sse2", "avx2", "16 lanes"])
+def each_target(request, monkeypatch):
+    """Compile for this processor, for older ones, and in the layout that AVX-512 uses."""
+    from autograd.compiler import machine
+
+    host = machine.host()
+    targets = {"host": host, "16 lanes": host._replace(native=8)}
+    if "+sse2" in host.features:
+        targets["sse2"] = machine.Target("x86-64", "+sse2", 2)
+    if "+avx2" in host.features:
+        targets["avx2"] = machine.Target("haswell", "+avx2,+fma", 4)
+    if request.param not in targets:
+        pytest.skip(f"this processor cannot run {request.param}")
+    monkeypatch.setattr(machine, "host", lambda: targets[request.param])

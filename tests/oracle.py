@@ -1,0 +1,111 @@
+"""Each operation in mpmath, and random graphs to run both ways. Nothing here uses the engine."""
+
+import math
+import operator
+
+import mpmath as mp
+from hypothesis import strategies as st
+
+mp.mp.dps = 50
+
+
+def between(low, high):
+    return st.floats(low, high, allow_subnormal=False).filter(lambda x: abs(x) > 1e-6)
+
+
+ANY, POSITIVE = between(-30, 30), between(1e-3, 30)
+
+
+def pairwise(xs):
+    return mp.fdot(xs[: len(xs) // 2], xs[len(xs) // 2 :])
+
+
+def sigmoid(x):
+    return 1 / (1 + mp.exp(-x))
+
+
+# name: (function, a strategy for each operand)
+EXACT = {
+    "add": (operator.add, ANY, ANY),
+    "subtract": (operator.sub, ANY, ANY),
+    "multiply": (operator.mul, ANY, ANY),
+    "times": (operator.mul, ANY, ANY),
+    "divide": (operator.truediv, ANY, ANY),
+    "power": (operator.pow, POSITIVE, between(-5, 5)),
+    "negate": (operator.neg, ANY),
+    "identity": (operator.pos, ANY),
+    "absolute": (abs, ANY),
+    "exp": (mp.exp, ANY),
+    "expm1": (mp.expm1, ANY),
+    "log": (mp.log, POSITIVE),
+    "log1p": (mp.log1p, between(-0.99, 30)),
+    "sqrt": (mp.sqrt, POSITIVE),
+    "sin": (mp.sin, ANY),
+    "cos": (mp.cos, ANY),
+    "tan": (mp.tan, ANY),
+    "atan": (mp.atan, ANY),
+    "erf": (mp.erf, between(-6, 6)),
+    "tanh": (mp.tanh, ANY),
+    "sech2": (lambda x: mp.sech(x) ** 2, ANY),
+    "sigmoid": (sigmoid, ANY),
+    "softplus": (lambda x: mp.log1p(mp.exp(x)), ANY),
+    "gelu": (lambda x: x * mp.ncdf(x), between(-30, 6)),
+    "normal_cdf": (mp.ncdf, between(-30, 6)),
+    "relu": (lambda x: max(x, 0), ANY),
+    "leaky_relu": (lambda x, slope: x if x > 0 else slope * x, ANY, ANY),
+    "maximum": (max, ANY, ANY),
+    "minimum": (min, ANY, ANY),
+    "clip": (lambda x, low, high: min(max(x, low), high), ANY, ANY, ANY),
+    "where": (lambda c, x, y: x if abs(c) > 1e-9 else y, st.sampled_from([0.0, 1.0]), ANY, ANY),
+    "sum": (lambda *xs: mp.fsum(xs), *[POSITIVE] * 7),
+    "largest": (max, *[ANY] * 7),
+    "dot": (lambda *xs: pairwise(xs), *[POSITIVE] * 12),
+    "chain": (lambda *xs: pairwise(xs), *[POSITIVE] * 12),
+    "affine": (lambda a, b, bias, x, y: a * x + b * y + bias, *[POSITIVE] * 5),
+    "<": (lambda x, y: mp.mpf(x < y), ANY, ANY),
+    "<=": (lambda x, y: mp.mpf(x <= y), ANY, ANY),
+    ">": (lambda x, y: mp.mpf(x > y), ANY, ANY),
+    ">=": (lambda x, y: mp.mpf(x >= y), ANY, ANY),
+    "==": (lambda x, y: mp.mpf(x == y), ANY, ANY),
+}
+
+
+def points(name):
+    """Operands that differ, so that no point is at a kink."""
+    return st.tuples(*EXACT[name][1:]).filter(lambda xs: len(set(xs)) == len(xs))
+
+
+def partial(function, point, *variables):
+    orders = [variables.count(i) for i in range(len(point))]
+    return float(mp.diff(function, [mp.mpf(x) for x in point], orders))
+
+
+def ulps(found, exact):
+    nearest = float(exact)
+    if not math.isfinite(nearest) or not math.isfinite(found):
+        return 0.0 if repr(found) == repr(nearest) else math.inf
+    return float(abs(mp.mpf(found) - exact) / math.ulp(nearest))
+
+
+# Smooth and bounded, so that any graph of them is well conditioned. `m` is a module of functions.
+STEPS = [
+    lambda m, a, b: a + b,
+    lambda m, a, b: a - 0.5 * b,
+    lambda m, a, b: m.tanh(a * b),
+    lambda m, a, b: a / (2 + b * b),
+    lambda m, a, b: m.sin(a) * m.cos(b),
+    lambda m, a, b: m.log(1 + a**2) - m.atan(b),
+    lambda m, a, b: m.sqrt(1 + a * a) * m.exp(-b * b),
+    lambda m, a, b: (2 + m.sin(a)) ** m.erf(b),
+]
+_index = st.integers(0, 1000)
+graphs = st.lists(st.tuples(st.sampled_from(range(len(STEPS))), _index, _index), max_size=14)
+graph_inputs = st.lists(between(-2, 2), min_size=3, max_size=3)
+
+
+def run_graph(module, graph, inputs):
+    """Each step may use any earlier node, so nodes are shared and paths fork."""
+    nodes = list(inputs)
+    for step, a, b in graph:
+        nodes.append(STEPS[step](module, nodes[a % len(nodes)], nodes[b % len(nodes)]))
+    return nodes[-1] + 0.25 * nodes[len(nodes) // 2] * nodes[0]

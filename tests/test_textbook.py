@@ -1,0 +1,126 @@
+"""The six things that a textbook's chapter on backpropagation computes."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+import autograd as ag
+from autograd import Value, examples, losses, nn, optim
+
+INPUTS = [[0, 0], [0, 1], [1, 0], [1, 1]]
+XOR = [0, 1, 1, 0]
+
+# From mpmath at 40 digits.
+FORWARD = {
+    "z10": 0.17,
+    "z11": 0.09,
+    "a10": 0.542397940774351,
+    "a11": 0.522484824791800,
+    "z20": 0.269207658788920,
+    "z21": 0.427944417824716,
+    "a20": 0.566898376022212,
+    "a21": 0.605382707712965,
+    "L": 0.0717834251637335,
+}
+WEIGHTS = {  # start, gradient, after one step
+    "w0_10": (0.1, 0.00122767155181548, 0.0996316985344554),
+    "w0_20": (0.3, 0.00306917887953870, 0.299079246336138),
+    "w0_11": (0.2, 0.000111134459629620, 0.199966659662111),
+    "w0_21": (0.1, 0.000277836149074050, 0.0999166491552778),
+    "w1_10": (0.4, 0.0488606057216395, 0.385341818283508),
+    "w1_20": (0.1, 0.0470667808643333, 0.0858799657407000),
+    "w1_11": (0.5, -0.0122601185972079, 0.503678035579162),
+    "w1_21": (0.3, -0.0118100114982807, 0.303543003449484),
+}
+DELTAS = {"z20": 0.0900825796866, "z21": -0.022603549305, "z10": 0.00613835775908}
+
+
+@pytest.mark.parametrize("labels", [[0, 0, 0, 1], [0, 1, 1, 1], [-1, -1, -1, 1], [-1, 1, 1, 1]])
+def test_the_perceptron_learns_and_and_or(labels):
+    model = nn.Perceptron(2)
+    result = model.fit(INPUTS, labels)
+    assert result.converged and result.mistakes[0] == 4 and result.mistakes[-1] == 0
+    assert model.predict(INPUTS).tolist() == labels
+
+
+def test_the_perceptron_cannot_learn_xor():
+    result = nn.Perceptron(2).fit(INPUTS, XOR, epochs=50)
+    assert not result.converged and len(result.mistakes) == 50 and min(result.mistakes) > 0
+
+
+def test_differentiating_the_criterion_gives_the_batch_rule():
+    rng = np.random.default_rng(0)
+    X, y, w = rng.normal(size=(30, 3)), rng.choice([-1, 1], 30), np.zeros(4)
+    model = nn.Perceptron(3)
+    model.fit(X, y, lr=0.3, epochs=7)
+    signed = np.c_[X, np.ones(30)] * y[:, None]
+    for _ in range(7):
+        w += 0.3 * signed[signed @ w <= 0].sum(axis=0)
+    assert [p.data for p in model.parameters()] == pytest.approx(w, abs=1e-12)
+
+
+def test_the_mlp_learns_xor_with_all_defaults():
+    learnt = 0
+    for seed in range(100):
+        model = nn.MLP(2, [4, 1], seed=seed)
+        ag.fit(model, INPUTS, XOR)
+        learnt += np.abs(model.predict(INPUTS) - XOR).max() < 0.1
+    assert learnt >= 99
+
+
+def test_the_worked_example():
+    example = examples.worked_example()
+    nodes = example.nodes
+    assert type(example.model) is nn.MLP and nodes["w0_10"].grad == 0
+    assert {label: nodes[label].data for label in FORWARD} == pytest.approx(FORWARD, abs=1e-12)
+    example.loss.backward()
+    assert {label: nodes[label].grad for label in DELTAS} == pytest.approx(DELTAS, abs=1e-12)
+    assert [p.label for p in example.model.parameters()] == list(WEIGHTS)
+    starts = {label: nodes[label].data for label in WEIGHTS}
+    optim.SGD(example.model.parameters(), lr=0.3).step()
+    for label, figures in WEIGHTS.items():
+        found = starts[label], nodes[label].grad, nodes[label].data
+        assert found == pytest.approx(figures, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_delta_rule(seed):
+    rng = np.random.default_rng(seed)
+    widths = rng.integers(1, 6, size=rng.integers(2, 6))
+    matrices = [rng.normal(size=shape) for shape in zip(widths[1:], widths)]
+    ys, target = [rng.normal(size=widths[0])], rng.random(widths[-1])
+    model = nn.MLP.from_weights(matrices, activation="sigmoid", output="sigmoid")
+    losses.half_squared_error(model(ys[0]), target).backward()
+    for matrix in matrices:
+        ys.append(1 / (1 + np.exp(-matrix @ ys[-1])))
+    error = ys[-1] - target
+    for depth in reversed(range(len(matrices))):
+        delta = error * ys[depth + 1] * (1 - ys[depth + 1])
+        found = [[w.grad for w in neuron.w] for neuron in model.layers[depth].neurons]
+        np.testing.assert_allclose(found, np.outer(delta, ys[depth]), rtol=1e-10)
+        error = delta @ matrices[depth]
+
+
+def test_vanishing_gradients():
+    example = examples.worked_example()
+    example.loss.backward()
+    assert round(example.nodes["w1_10"].grad / example.nodes["w0_10"].grad) == 40
+    layers = [Value(0.0)]
+    for _ in range(10):
+        layers.append(layers[-1].sigmoid())
+    layers[-1].backward()
+    assert layers[1].local_derivatives() == (0.25,)
+    assert all(0 < low.grad <= high.grad / 4 for low, high in pairwise(layers))
+
+
+def test_the_autograd_loop():
+    w, gradients = Value(1.0), []
+    for _ in range(100):
+        for x, y in [(1, 2), (2, 4), (3, 6)]:
+            ((x * w - y) ** 2).backward()
+            gradients.append(w.grad)
+            w.data -= 0.01 * w.grad
+            w.grad = 0
+    assert gradients[:3] == pytest.approx([-2, -7.84, -16.2288], abs=1e-12)
+    assert w.data == pytest.approx(2, abs=1e-9)
