@@ -7,11 +7,11 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from ..engine import Value
-from .graph import Graph
+from .graph import Graph, is_weighted_sum
 from .style import plural
 
 MOST_BOXES = 64
-_MOST_LAYERS = 8
+_MOST_LAYERS = 5
 
 # The box for each node that is folded. A key starts with its kind: "neuron", "layer", "layers",
 # "depth" or "leaves".
@@ -30,6 +30,9 @@ class Folding(NamedTuple):
     method: str
 
 
+UNFOLDED = Folding([], "")
+
+
 class _Firing(NamedTuple):
     """One neuron's work on one sample."""
 
@@ -40,6 +43,8 @@ class _Firing(NamedTuple):
 
 def foldings(graph: Graph, keep: set[Value]) -> Iterator[Folding]:
     """Each way that leaves few enough boxes, finest first. The last one fits any graph."""
+    if len(graph.nodes) <= MOST_BOXES:
+        yield UNFOLDED
     firings = _firings(graph)
     for keys, least in _attempts(graph, firings):
         for node in keep:
@@ -89,7 +94,7 @@ def _firings(graph: Graph) -> dict[Value, _Firing]:
     sum_behind: dict[Value, Value] = {}
     followers = defaultdict(list)
     for node, (parents, _) in graph.inputs.items():
-        if type(node._right) is tuple:
+        if is_weighted_sum(node):
             firings[node], sum_behind[node] = _Firing(node._left, node._right, [node]), node
         elif firings and len(sums := {sum_behind.get(p) for p in parents if p is not None}) == 1:
             z = sums.pop()
@@ -118,7 +123,7 @@ def _by_layer(firings: dict[Value, _Firing]) -> Keys:
     for weights, inputs, _ in firings.values():
         if weights[0] not in layer_of:
             layer_of[weights[0]] = fed_by.setdefault(inputs[0], len(fed_by))
-    middle = range(3, len(fed_by) - 3) if len(fed_by) > _MOST_LAYERS else range(0)
+    middle = range(2, len(fed_by) - 1) if len(fed_by) > _MOST_LAYERS else range(0)
     key_of_sum: Keys = {
         z: ("layers",) if (layer := layer_of[firing.weights[0]]) in middle else ("layer", layer)
         for z, firing in firings.items()
@@ -146,16 +151,16 @@ def _describe(
         return Fold(plural(len(members), noun), _first_to_last(graph, members), members, members)
     fired = [firings[node] for node in members if node in firings]
     if kind == "depth" or not fired:
-        symbols = [str(op) for op, _ in Counter(node._op for node in members).most_common()]
-        detail = "   ".join(symbols[:5] + ["…"] * (len(symbols) > 5))
+        names = [op.name for op, _ in Counter(node._op for node in members).most_common()]
+        detail = ", ".join(names[:4] + ["…"] * (len(names) > 4))
         return Fold(plural(len(members), "operation"), detail, members, members)
-    outputs = {firing.weights[0]: firing.nodes[-1] for firing in reversed(fired)}
-    facts = [plural(len(outputs), "neuron")] * (kind != "neuron")
+    neurons = {firing.weights[0]: len(firing.weights) for firing in fired}
+    facts = [plural(len(neurons), "neuron")] * (kind != "neuron")
     if len(fired[0].nodes) == 2 and kind != "layers":
         facts.append(str(fired[0].nodes[1].op))
-    facts.append(plural(sum(not node.op for node in members), "parameter"))
-    if len(fired) > len(outputs):
-        facts.append(f"{len(fired) // len(outputs):,} runs")
+    facts.append(plural(sum(neurons.values()), "parameter"))
+    if (calls := len(fired) // len(neurons)) > 1:
+        facts.append(plural(calls, "call"))
     ends = [firing.nodes[-1] for firing in fired]
     return Fold(f"{kind} {_first_to_last(graph, ends)}", ", ".join(facts), members, ends)
 

@@ -32,6 +32,9 @@ class Graph:
         """The node's value in the forward pass."""
         if node in self.inputs and _is_ours(node._op):
             return float(node._op.evaluate(self.inputs[node][1]))
+        return self.as_used(node)
+
+    def as_used(self, node: Value) -> float:
         return self._seen.get(node, node._data)
 
     @cached_property
@@ -60,17 +63,24 @@ class Graph:
     def formula(self, node: Value, room: int, numbers: bool = False) -> str:
         """The operation on its operands' names, or on their values: `x × 3`, `σ(0.17)`."""
         op, (parents, seen) = node._op, self.inputs[node]
-        if len(parents) <= room:
+        if len(parents) <= max(room, 3):
             operands = [
                 figure(x) if numbers or parent is None else _shorten(self.names[parent])
                 for parent, x in zip(parents, seen)
             ]
             text = _write(op, operands, " × " if numbers else "·")
-            if len(text) <= room or len(parents) <= 3:
+            if len(text) <= room or (len(parents) <= 3 and not is_weighted_sum(node)):
                 return text
-        if op is OPERATIONS["affine"] or op is OPERATIONS["dot"]:
-            return "w·x" if node._right is not None and op.name == "dot" else op.symbol
-        return f"{op.symbol} of {plural(len(parents), 'term')}"
+        if is_weighted_sum(node):
+            return "w·x" if op.name == "dot" else op.symbol
+        plain = [figure(x) for parent, x in zip(parents, seen) if parent is None]
+        listed = ", ".join(plain[:3] + ["…"] * (len(plain) > 3))
+        return f"{op.symbol} of {len(parents):,} operands" + f" (with {listed})" * bool(plain)
+
+
+def is_weighted_sum(node: Value) -> bool:
+    """Whether this is a neuron's z: its weights are then `_left`, and its inputs `_right`."""
+    return type(node._right) is tuple
 
 
 def describe_paths(count: int) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import textwrap
 from collections import Counter
@@ -9,22 +10,38 @@ from collections.abc import Mapping, Sequence
 
 from ..engine import Value
 from . import style
-from .folding import MOST_BOXES, Fold, Folding, foldings
+from .folding import UNFOLDED, Fold, Folding, foldings
 from .graph import Graph, describe_paths
 from .picture import Picture, size_of
-from .style import GRADIENT, INK, MUTED, SLOPE, VALUE, figure, plural, span, table
+from .style import GRADIENT, INK, MUTED, SLOPE, SMALL, VALUE, figure, plural, span, table
 
 _NEVER_FOLDED = 30  # nodes
 _MOST_ARROWS, _MOST_PARALLEL = 130, 4
 _MOST_UNFOLDED = 2000, 4000  # nodes and edges; Graphviz needs minutes for many more
-_COMFORTABLE, _LEGIBLE = 660, 900  # widths in points, before a notebook cell shrinks them
+_COMFORTABLE, _LEGIBLE = 720, 960  # widths in points, before a notebook cell shrinks them
+_TALLEST_FOLDED = 1100
+
+# Each is a layout, and whether boxes are terse. `ordering` keeps earlier nodes to the left.
+_ARRANGEMENTS = [
+    ({"rankdir": "LR", "ranksep": "0.4"}, False),
+    ({"rankdir": "TB", "ranksep": "0.18", "ordering": "out"}, False),
+    ({"rankdir": "LR", "ranksep": "0.18"}, True),
+]
+
+_Box = tuple[str, str, list[str], bool]  # id, kind, lines of markup, highlighted
+_Arrow = tuple[str, str, str, str, bool]  # tail, head, id, label, highlighted
 
 _LOOKS = {
     "variable": {"style": "rounded,filled", "fillcolor": style.BLUE_TINT, "color": VALUE},
     "constant": {"style": "dashed,filled", "fillcolor": style.GREY_TINT},
     "operation": {"style": "rounded,filled", "fillcolor": style.PAPER},
     "result": {"style": "rounded,filled", "fillcolor": style.YELLOW_TINT, "penwidth": "2"},
-    "folded": {"style": "filled", "fillcolor": style.GREEN_TINT, "shape": "box3d"},
+    "folded": {
+        "style": "filled",
+        "fillcolor": style.GREEN_TINT,
+        "shape": "box3d",
+        "margin": "0.14,0.08",
+    },
 }
 
 
@@ -34,19 +51,21 @@ def draw_graph(result: Value, highlight: Value | str | None, fold: bool) -> Pict
     diagram = GraphDiagram(graph, start)
     if not fold:
         refuse_past(graph, *_MOST_UNFOLDED, "draw with fold=False", "Leave fold=True.")
-        return diagram.picture(bundle=False)
-    if len(graph.nodes) <= _NEVER_FOLDED and diagram.count_arrows([]) <= _MOST_ARROWS:
         return diagram.picture()
-    fitting = []
-    if len(graph.nodes) <= MOST_BOXES and diagram.count_arrows([]) <= _MOST_ARROWS:
-        fitting.append(diagram.picture())
-    candidates = foldings(graph, {result} if start is None else {result, start})
-    while not fitting or _width(fitting[-1]) > _LEGIBLE:
-        if (folding := next(candidates, None)) is None:
-            return min(fitting or [diagram.picture()], key=_width)
-        if diagram.count_arrows(folding.folds) <= _MOST_ARROWS:
-            fitting.append(diagram.picture(folding))
-    return fitting[-1]
+    keep = {result} if start is None else {result, start}
+    pictures = []
+    for folding in foldings(graph, keep):
+        with contextlib.suppress(_Tangle):
+            pictures.append(diagram.picture(folding, bundle=True))
+            width, height = _size(pictures[-1])
+            short = height <= _TALLEST_FOLDED or not folding.folds
+            if len(graph.nodes) <= _NEVER_FOLDED or (width <= _LEGIBLE and short):
+                return pictures[-1]
+    return min(pictures, key=_size)
+
+
+class _Tangle(Exception):
+    """Too many arrows to follow."""
 
 
 def refuse_past(graph: Graph, nodes: int, edges: int, action: str, remedy: str) -> None:
@@ -57,8 +76,8 @@ def refuse_past(graph: Graph, nodes: int, edges: int, action: str, remedy: str) 
         )
 
 
-def _width(picture: Picture) -> float:
-    return size_of(picture.svg)[0]
+def _size(picture: Picture) -> tuple[float, float]:
+    return size_of(picture.svg)
 
 
 def _find(graph: Graph, wanted: Value | str) -> Value:
@@ -79,7 +98,7 @@ class GraphDiagram:
         self.lit = {} if start is None else graph.paths_from(start)
         # A backward pass from the result leaves its own gradient at 1.
         self.differentiated = graph.result._grad == 1 and not graph.trouble
-        self.ids = {node: f"n{i}" for i, node in enumerate(graph.nodes)}
+        self.ids: dict[Value, str] = {}  # of the nodes that have a box in the latest picture
 
     def shown_gradients(self) -> Mapping[Value, float]:
         wanted = self.differentiated or (self.lit and not self.graph.trouble)
@@ -113,43 +132,58 @@ class GraphDiagram:
             notes.append(f"No gradients yet: call backward() on {name}.")
         return notes
 
-    def count_arrows(self, folds: Sequence[Fold]) -> int:
-        return sum(n if n <= _MOST_PARALLEL else 1 for n in self._links(folds)[0].values())
+    def picture(self, folding: Folding = UNFOLDED, bundle: bool = False) -> Picture:
+        """The first arrangement that fits a notebook cell, or else the narrowest.
 
-    def picture(self, folding: Folding | None = None, bundle: bool = True) -> Picture:
-        """Left to right if that fits a notebook cell, else whichever way is narrower."""
-        graph, folds = self.graph, folding.folds if folding else []
-        folded = {node for fold in folds for node in fold.members}
-        singles = [node for node in graph.nodes if node not in folded]
+        With `bundle`, many edges between two boxes make one arrow, and a tangle is refused.
+        """
+        folded = {node for fold in folding.folds for node in fold.members}
+        singles = [node for node in self.graph.nodes if node not in folded]
+        self.ids = {node: f"n{i}" for i, node in enumerate(singles)}
+        arrows = self._arrows(folding.folds, bundle)
+        if bundle and len(arrows) > _MOST_ARROWS:
+            raise _Tangle
         notes = self.notes()
-        if folding:
+        if folded:
             notes.append(
-                f"Folded by {folding.method}: {len(folded):,} of {len(graph.nodes):,} nodes are "
-                f"inside the {'stacked box' if len(folds) == 1 else f'{len(folds)} stacked boxes'}."
+                f"Folded by {folding.method}: {len(folded):,} of {len(self.graph.nodes):,} nodes "
+                f"are in {plural(len(folding.folds), 'block')}."
             )
-        kinds = {self._kind(node) for node in singles}
-        dot = style.new_digraph(self._legend(kinds) + style.remarks(notes), rankdir="LR")
-        dot.graph_attr.update(nodesep="0.14", ranksep="0.22")
-        dot.node_attr.update(shape="box", margin="0.07,0.03")
-        boxes = [(self.ids[n], self._kind(n), self._node_rows(n), [n]) for n in singles]
-        boxes += [(f"f{i}", "folded", self._fold_rows(f), f.members) for i, f in enumerate(folds)]
-        for name, kind, rows, members in boxes:
-            look = {**_LOOKS[kind], "class": kind}
-            if any(node in self.lit for node in members):
-                look.update(color=GRADIENT, penwidth="2.2")
-            elif self.lit:
-                look.update(color=style.FAINT)
+        footer = self._legend({self._kind(node) for node in singles}) + style.remarks(notes)
+        blocks = [
+            (f"f{i}", "folded", self._fold_rows(fold), any(map(self.lit.get, fold.members)))
+            for i, fold in enumerate(folding.folds)
+        ]
+        pictures = []
+        for layout, terse in _ARRANGEMENTS:
+            boxes = [
+                (name, self._kind(node), self._node_rows(node, terse), node in self.lit)
+                for node, name in self.ids.items()
+            ]
+            pictures.append(self._assemble(boxes + blocks, arrows, footer, layout))
+            if _size(pictures[-1])[0] <= _COMFORTABLE:
+                break
+        return min(pictures, key=_size)
+
+    def _assemble(
+        self, boxes: list[_Box], arrows: list[_Arrow], footer: list[str], layout: dict[str, str]
+    ) -> Picture:
+        dot = style.new_digraph(footer, nodesep="0.1", **layout)
+        dot.node_attr.update(shape="box", margin="0.08,0.02")
+        looks = {
+            True: {"color": GRADIENT, "penwidth": "2.2"},
+            False: {"color": style.FAINT} if self.lit else {},
+        }
+        for name, kind, rows, lit in boxes:
+            look = _LOOKS[kind] | looks[lit] | {"class": kind}
             dot.node(name, f"<{table(rows)}>", id=name, **look)
-        for tail, head, name, label, lit in self._arrows(singles, folds, bundle):
-            look = {"color": GRADIENT, "penwidth": "2.4"} if lit else {}
-            look = look or ({"color": style.FAINT} if self.lit else {})
+        arriving = Counter(head for _, head, *_ in arrows)
+        for tail, head, name, label, lit in arrows:
+            crowded = layout["rankdir"] == "TB" and arriving[head] > 3  # give the labels room
+            look = looks[lit] | ({"minlen": "3"} if crowded else {})
             dot.edge(tail, head, f"<{label}>" if label else None, id=name, **look)
-        description = (
-            f"the graph of {graph.names[graph.result]}, {plural(len(graph.nodes), 'node')}"
-        )
-        across, down = Picture(dot, description), Picture(dot.copy(), description)
-        down.dot.graph_attr.update(rankdir="TB", ranksep="0.16")
-        return across if _width(across) <= _COMFORTABLE else min(across, down, key=_width)
+        name, size = self.graph.names[self.graph.result], len(self.graph.nodes)
+        return Picture(dot, f"the graph of {name}, {plural(size, 'node')}")
 
     def _kind(self, node: Value) -> str:
         if node is self.graph.result:
@@ -158,74 +192,67 @@ class GraphDiagram:
 
     def _legend(self, kinds: set[str]) -> list[str]:
         swatches = "".join(
-            f'<td border="1" style="{"dashed" if kind == "constant" else "rounded"}" '
+            f'<td fixedsize="true" width="60" height="18" border="1" '
+            f'style="{"dashed" if kind == "constant" else "rounded"}" '
             f'color="{look.get("color", style.LINE)}" bgcolor="{look["fillcolor"]}">'
-            f"{span(f' {kind} ', MUTED, 9)}</td>"
+            f"{span(kind, MUTED, SMALL)}</td>"
             for kind, look in _LOOKS.items()
             if kind in kinds
         )
-        key = [span("value", VALUE, 10), span("on an arrow: local derivative", SLOPE, 10)]
+        key = [span("value", VALUE, SMALL), span("on an arrow: local derivative", SLOPE, SMALL)]
         if self.shown_gradients():
             name = self.graph.names[self.graph.result]
-            key.insert(1, span(f"grad = ∂{name}/∂node", GRADIENT, 10))
+            key.insert(1, span(f"grad = ∂{name}/∂node", GRADIENT, SMALL))
         return [
-            f'<table border="0" cellspacing="4" cellpadding="2"><tr>{swatches}</tr></table>',
-            span("   ·   ", MUTED, 10).join(key),
+            f'<table border="0" cellspacing="4" cellpadding="0" fixedsize="true" height="26" '
+            f'width="{64 * len(kinds) + 4}"><tr>{swatches}</tr></table>',
+            span("   ·   ", MUTED, SMALL).join(key),
         ]
 
-    def _node_rows(self, node: Value) -> list[str]:
+    def _node_rows(self, node: Value, terse: bool) -> list[str]:
         graph = self.graph
         heading = span(graph.names[node], INK if node.label else MUTED, bold=bool(node.label))
         if node.op:
-            heading += span(f" = {graph.formula(node, room=26)}")
-        rows = [heading + span(f" = {figure(graph.value(node))}", VALUE)]
+            heading += span(f" = {graph.formula(node, room=12 if terse else 26)}")
+        value = span(f" = {figure(graph.value(node))} ", VALUE)
+        rows = [heading, value] if terse and node.op else [heading + value]
         if (gradient := self.shown_gradients().get(node)) is not None:
             rows.append(span(f"grad {figure(gradient)}", GRADIENT))
         return rows + style.remarks(self.changes(node))
 
     def _fold_rows(self, fold: Fold) -> list[str]:
-        rows = [span(fold.title, bold=True), span(fold.detail, MUTED, 10)]
-        rows.append(span(_spread([self.graph.value(node) for node in fold.outputs]), VALUE))
+        rows = [span(fold.title, bold=True), span(f"{fold.detail} ", MUTED, SMALL)]
+        rows.append(span(_spread([*map(self.graph.as_used, fold.outputs)]), VALUE))
         shown = self.shown_gradients()
         if gradients := [shown[node] for node in fold.outputs if node in shown]:
             rows.append(span(f"grad {_spread(gradients)}", GRADIENT))
         return rows
 
-    def _links(
-        self, folds: Sequence[Fold]
-    ) -> tuple[Counter[tuple[str, str]], set[tuple[str, str]]]:
-        """How many edges join each pair of boxes, and which pairs a highlighted path joins."""
+    def _arrows(self, folds: Sequence[Fold], bundle: bool) -> list[_Arrow]:
         box = dict(self.ids)
         for i, fold in enumerate(folds):
             box.update(dict.fromkeys(fold.members, f"f{i}"))
-        inputs = [(parents, box[node]) for node, (parents, _) in self.graph.inputs.items()]
+        inputs = self.graph.inputs.items()
         links = Counter(
             (tail, head)
-            for parents, head in inputs
+            for node, (parents, _) in inputs
+            for head in [box[node]]
             for tail in map(box.get, parents)
             if tail and tail != head
         )
-        lit = (
-            {(box[p], head) for ps, head in inputs for p in ps if p in self.lit} if self.lit else ()
-        )
-        return links, set(lit)
-
-    def _arrows(
-        self, singles: list[Value], folds: Sequence[Fold], bundle: bool
-    ) -> list[tuple[str, str, str, str, bool]]:
-        """Tail, head, id, label and whether highlighted. Many edges make one counted arrow."""
-        links, lit = self._links(folds)
+        lit = {(box[p], box[n]) for n in self.lit if n.op for p in n.parents if p in self.lit}
         arrows, drawn = [], set()
-        for node in singles:
+        for node, head in self.ids.items():
             for place, parent, slope in self.graph.edges_into(node):
-                pair = self.ids[parent], self.ids[node]
-                if pair in links and (links[pair] <= _MOST_PARALLEL or not bundle):
-                    label = span(f" {figure(slope)} ", SLOPE, 10, bold=pair in lit)
+                pair = box[parent], head
+                if parent in self.ids and (links[pair] <= _MOST_PARALLEL or not bundle):
+                    clear = "  " if pair in lit else " "  # a line must not swallow a minus sign
+                    label = span(f"{clear}{figure(slope)} ", SLOPE, SMALL, bold=pair in lit)
                     arrows.append((*pair, self.edge_id(node, place), label, pair in lit))
                     drawn.add(pair)
         for pair, count in links.items():
             if pair not in drawn:
-                label = span(f" {count:,} edges ", MUTED, 10) if count > 1 else ""
+                label = span(f"  {count:,} edges", MUTED, SMALL) if count > 1 else ""
                 arrows.append((*pair, "_".join(pair), label, pair in lit))
         return arrows
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .. import nn, trees
@@ -13,13 +13,15 @@ from ..derivatives import as_floats
 from ..engine import Value, not_finite, topological_sort
 from ..nn.networks import activation_name
 from . import style
+from .graph import is_weighted_sum
 from .picture import Picture
-from .style import GRADIENT, INK, MUTED, VALUE, figure, plural, span, table
+from .style import GRADIENT, INK, MUTED, SMALL, VALUE, figure, plural, span, table
 
 Point = tuple[float, float]  # in points, with y upwards
 _MOST_UNITS = 10  # in a column
-_MOST_NAMED, _MOST_NUMBERED = 8, 20  # weights between two columns
-_WIDTH = 720
+_MOST_NAMED, _MOST_WITH_GRADIENTS, _MOST_NUMBERED = 6, 8, 20  # weights between two columns
+_WIDTH = 680  # from the first column to the last, if they fit
+_TAG = {"shape": "box", "style": "rounded,filled", "margin": "0.07,0.03"}  # text over lines
 
 
 class _Run(NamedTuple):
@@ -55,14 +57,16 @@ def _run(layers: list[Any], sample: Any, target: Any, loss: Callable[..., Any]) 
     run.outputs.insert(0, list(run.sums[1][0]._right))
     if target is None:
         return run
-    target = list(target) if hasattr(target, "__next__") else target
+    target = list(target) if isinstance(target, (Iterator, range)) else target
     result = loss(output, target)
     if not isinstance(result, Value):
         raise TypeError(f"the loss must give one Value, not {type(result).__name__}")
     run.targets.extend(t.data if isinstance(t, Value) else t for t in trees.flatten(target)[0])
-    given = ", ".join(map(figure, run.targets[:_MOST_UNITS])) + ", …" * (len(run.targets) > 10)
+    given = ", ".join(map(figure, run.targets[:_MOST_UNITS])) + ", …" * (
+        len(run.targets) > _MOST_UNITS
+    )
     name = getattr(loss, "__name__", "").strip("<>").replace("lambda", "") or "loss"
-    run.notes.append(f"L = {name} for the target {given} = {figure(result.data)}")
+    run.notes.append(f"L = {figure(result.data)}  ({name}, target {given})")
     if math.isfinite(result.data):
         nodes = topological_sort(result) + [z for column in run.sums for z in column]
         run.gradients.update(zip(nodes, as_floats(result, nodes)))
@@ -73,7 +77,7 @@ def _run(layers: list[Any], sample: Any, target: Any, loss: Callable[..., Any]) 
 
 def _sum_behind(output: Value, since: int) -> Value:
     for node in topological_sort(output, since=since):
-        if node._order > since and type(node._right) is tuple:
+        if node._order > since and is_weighted_sum(node):
             return node
     raise ValueError("a unit's output does not come from its weighted sum; try draw(model(x))")
 
@@ -85,11 +89,14 @@ class _NetworkDiagram:
         self.sizes = [len(layers[0][0].w), *map(len, layers)]
         self.rows = [_elide(size, _MOST_UNITS, 3, 2) for size in self.sizes]
         self.columns = _elide(len(self.sizes), *((6, 3, 2) if run else (9, 4, 3)))
-        self.diameter = (96 if run.gradients else 84) if run else 46
-        self.step_x = max(min(270, _WIDTH / len(self.columns) + 40), self.diameter + 50)
         tallest = max(len(self.rows[c]) for c in self.columns if c is not None)
-        self.step_y = max(self.diameter + 24, min(160, 340 / tallest))
-        self.top = (tallest - 1) / 2 * self.step_y + self.diameter / 2 + 24
+        long_names = max(len(neuron.labels[0]) for layer in layers for neuron in layer) > 3
+        self.diameter = (102 if run else 46) + 14 * long_names
+        # A tall column of full circles would not fit on a screen.
+        self.height = min(self.diameter, 62) if tallest > 4 else self.diameter
+        self.step_x = max(min(270, _WIDTH / (len(self.columns) - 1)), self.diameter + 40)
+        self.step_y = max(self.height + 22, min(160, 340 / tallest))
+        self.top = (tallest - 1) / 2 * self.step_y + self.height / 2 + 24
         self.places = {
             (column, row): (i * self.step_x, ((len(self.rows[column]) - 1) / 2 - j) * self.step_y)
             for i, column in enumerate(self.columns)
@@ -124,12 +131,15 @@ class _NetworkDiagram:
         return Picture(self.dot, f"a network of {'-'.join(map(str, self.sizes))} units")
 
     def _footer(self) -> list[str]:
-        key = span("—— positive", VALUE, 10, True) + span("    – – negative", "#a86400", 10, True)
+        key = span("—— positive", VALUE, SMALL, True) + span(
+            "    – – negative", "#a86400", SMALL, True
+        )
         lines = [
-            key + span(f"    width: size of the weight, up to {figure(self.heaviest)}", MUTED, 10)
+            key
+            + span(f"    width: size of the weight, up to {figure(self.heaviest)}", MUTED, SMALL)
         ]
         if self.run and self.run.gradients:
-            lines.append(span("δ = ∂L/∂z      a weight's grad = δ × its input", GRADIENT, 10))
+            lines.append(span("δ = ∂L/∂z      a weight's grad = δ × its input", GRADIENT, SMALL))
         notes = list(self.run.notes) if self.run else []
         shown = sum(map(len, self.gaps))
         weights = sum(a * b for a, b in itertools.pairwise(self.sizes))
@@ -152,21 +162,21 @@ class _NetworkDiagram:
         )
         kinds = dict.fromkeys(_activation(neuron) for neuron in neurons)
         detail = f"{size:,} × {', '.join(kinds)}" if column else plural(size, "number")
-        self._text((x, self.top), [span(title, size=12, bold=True), span(detail, MUTED, 10)])
+        self._text((x, self.top), [span(title, size=12, bold=True), span(detail, MUTED, SMALL)])
         for row in self.rows[column]:
             at = self.places[column, row]
             if row is None:
                 self._text(at, _ellipsis("⋮", f"{size - len(self.rows[column]) + 1:,} more"))
                 continue
-            diameter = self.diameter if column else min(self.diameter, 56)
+            width, height = (self.diameter, self.height) if column else [min(self.height, 60)] * 2
             self.dot.node(
                 f"u{column}_{row}",
                 f"<{table(self._unit_rows(column, row), padding=0)}>",
                 pos=_position(at),
-                shape="circle",
+                shape="ellipse",
                 fixedsize="shape",
-                width=f"{diameter / 72:.3f}",
-                height=f"{diameter / 72:.3f}",
+                width=f"{width / 72:.3f}",
+                height=f"{height / 72:.3f}",
                 style="filled",
                 penwidth="1.4",
                 fillcolor={"input": style.GREY_TINT, "output": style.YELLOW_TINT}.get(
@@ -175,9 +185,11 @@ class _NetworkDiagram:
             )
             if column and (bias := neurons[row].b) is not None:
                 text = f"{bias.label or 'b'} = {figure(bias.data)}"
-                self._text((x, at[1] - diameter / 2 - 8), [span(text, MUTED, 10)], **_TAG)
+                self._text(
+                    (x, at[1] - height / 2 - 9), [span(text, MUTED, SMALL)], **_TAG, peripheries="0"
+                )
             if title == "output" and (verdict := self._verdict(row)):
-                self._text((x + diameter / 2 + 36, at[1]), verdict)
+                self._text((x + width / 2 + 28, at[1]), verdict)
 
     def _unit_rows(self, column: int, row: int) -> list[str]:
         run = self.run
@@ -190,12 +202,13 @@ class _NetworkDiagram:
         if not run:
             return [span(z_name if is_sum else a_name, bold=True)]
         z, a = run.sums[column][row], run.outputs[column][row]
+        size = 12 if self.height == self.diameter else SMALL
         lines = [(z_name, z.data, VALUE), ("a" if is_sum else a_name, a.data, VALUE)]
         if run.gradients:
             lines.append(("δ", run.gradients[z], GRADIENT))
         return [
-            span(name, INK if colour == VALUE else colour, 10.5, bold=True)
-            + span(f" = {figure(x)}", colour, 10.5)
+            span(name, INK if colour == VALUE else colour, size, bold=True)
+            + span(f" = {figure(x)}", colour, size)
             for name, x, colour in lines
         ]
 
@@ -204,39 +217,43 @@ class _NetworkDiagram:
         lines = []
         if self.run and isinstance(self.model, nn.Perceptron):
             answer = self.model.classes[self.run.outputs[-1][row].data > 0]
-            lines += [span("answer", MUTED, 10), span(figure(float(answer)), bold=True)]
+            lines += [span("answer", MUTED, SMALL), span(figure(float(answer)), bold=True)]
         if self.run and len(self.run.targets) == self.sizes[-1]:
-            lines += [span("target", MUTED, 10), span(figure(self.run.targets[row]))]
+            lines += [span("target", MUTED, SMALL), span(figure(self.run.targets[row]))]
         return lines
 
     def _weights(self, gap: list[tuple[Value, tuple[int, int], tuple[int, int]]]) -> None:
         for weight, tail, head in gap:
-            w = weight.data
-            share = min(1.0, abs(w) / self.heaviest) if self.heaviest else 0.0
+            colour, dashes = _stroke(weight.data)
+            share = min(1.0, abs(weight.data) / self.heaviest) if self.heaviest else 0.0
             self.dot.edge(
                 "u{}_{}".format(*tail),
                 "u{}_{}".format(*head),
-                color=VALUE if w > 0 else style.NEGATIVE if w < 0 else style.LINE,
-                style="solid" if w > 0 else "dashed" if w < 0 else "dotted",
+                color=colour,
+                style=dashes,
                 penwidth=f"{0.6 + (4.0 if len(gap) <= _MOST_NUMBERED else 2.2) * share:.2f}",
                 arrowhead="none",
             )
-        room = self.step_x - self.diameter
+        room, busiest = self.step_x - self.diameter, max(map(len, self.gaps))
         if len(gap) > _MOST_NUMBERED or room < 70:
             return
-        named = len(gap) <= _MOST_NAMED and room >= 120
-        gradients = self.run.gradients if self.run and named else {}
+        named = busiest <= _MOST_NAMED and room >= 120
+        gradients = self.run.gradients if self.run and busiest <= _MOST_WITH_GRADIENTS else {}
         lines = [(self.places[tail], self.places[head]) for _, tail, head in gap]
-        size = (82.0 if named else 40.0), (25.0 if gradients else 13.0)
+        size = (90.0 if named else 76.0 if gradients else 46.0), (28.0 if gradients else 15.0)
+        points = SMALL if named else 9
         for (weight, _, _), at in zip(gap, _label_places(lines, size, self.diameter / 2)):
             name = f"{weight.label} = " if named and weight.label else ""
-            rows = [span(name + figure(weight.data), INK, 10 if named else 9)]
+            rows = [span(name + figure(weight.data), INK, points)]
             if weight in gradients and weight.requires_grad:
-                rows.append(span(f"grad {figure(gradients[weight])}", GRADIENT, 10))
-            self._text(at, rows, **_TAG, color=style.FAINT, penwidth="0.6")
+                rows.append(span(f"grad {figure(gradients[weight])}", GRADIENT, points))
+            self._text(at, rows, **_TAG, color=_stroke(weight.data)[0], penwidth="0.7")
 
 
-_TAG = {"shape": "box", "style": "rounded,filled", "margin": "0.035,0.015", "peripheries": "0"}
+def _stroke(weight: float) -> tuple[str, str]:
+    if weight < 0:
+        return style.NEGATIVE, "dashed"
+    return (VALUE, "solid") if weight > 0 else (style.LINE, "dotted")
 
 
 def _label_places(lines: Sequence[tuple[Point, Point]], size: Point, radius: float) -> list[Point]:
@@ -279,7 +296,7 @@ def _elide(count: int, most: int, first: int, last: int) -> list[int | None]:
 
 
 def _ellipsis(dots: str, what: str) -> list[str]:
-    return [span(dots, size=16, bold=True), span(what, MUTED, 10)]
+    return [span(dots, size=16, bold=True), span(what, MUTED, SMALL)]
 
 
 def _position(at: Point) -> str:

@@ -19,6 +19,11 @@ from .style import printable
 _one_render_at_a_time = threading.Lock()  # Graphviz keeps global state
 
 
+_LINE_IN_PIECES = re.compile(
+    r'(<text [^>]*( y="[^"]*")[^>]*>[^<]*)</text>((?:\s*<text [^>]*\2[^>]*>[^<]*</text>)+)'
+)
+
+
 class Picture:
     """Shows itself in Jupyter. `.dot` is a `graphviz.Digraph`; changes to it show in `.svg`."""
 
@@ -29,7 +34,8 @@ class Picture:
     def svg(self) -> str:
         """The picture as SVG text."""
         text = _render(self.dot.source, "svg").decode()
-        return re.sub(r"<!--.*?-->\s*", "", text[text.index("<svg") :], flags=re.DOTALL)
+        text = re.sub(r"<!--.*?-->\s*", "", text[text.index("<svg") :], flags=re.DOTALL)
+        return _LINE_IN_PIECES.sub(_join_pieces, text)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .svg, .png, .pdf or .dot file."""
@@ -74,6 +80,16 @@ def size_of(svg: str) -> tuple[float, float]:
     """Width and height in points. A notebook cell is about 600 wide."""
     width, height = re.findall(r'(?:width|height)="([\d.]+)pt"', svg)[:2]
     return float(width), float(height)
+
+
+def _join_pieces(line: re.Match[str]) -> str:
+    """Graphviz pins each colour of a line to its own spot, so a wider font would overprint."""
+    not_bold = ' font-weight="normal"'
+    pieces = [
+        f"<tspan {style}{'' if 'font-weight' in style else not_bold}>{text}</tspan>"
+        for style, text in re.findall(r'<text [^>]*font-family="[^"]*" ([^>]*)>([^<]*)', line[3])
+    ]
+    return f"{line[1]}{''.join(pieces)}</text>"
 
 
 @functools.lru_cache(maxsize=4)

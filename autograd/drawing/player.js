@@ -59,6 +59,7 @@ function makePlayer(root, captions, css) {
     stage.scrollBy(overhang("left", "right"), overhang("top", "bottom"));
   }
 
+  root.classList.add("tex2jax_ignore", "mathjax_ignore"); // a label's $ signs are not LaTeX
   root.tabIndex = 0;
   root.dataset.lmSuppressShortcuts = "true"; // JupyterLab would take the keys for itself
   root.addEventListener("click", () => {

@@ -43,17 +43,15 @@ class _Backdrop(GraphDiagram):
         return []
 
     def notes(self) -> list[str]:
-        return []
+        return super().notes() if self.graph.trouble else []
 
 
 class Scene:
     def __init__(self, graph: Graph, steps: list[Step]) -> None:
         self.steps, self._backdrop = steps, _Backdrop(graph, steps)
-        svg = self._backdrop.picture(bundle=False).svg
+        svg = self._backdrop.picture().svg
         self.width, self.height = size_of(svg)
-        self._root = ElementTree.fromstring(
-            re.sub(r' xmlns="[^"]*"|<title>.*?</title>', "", svg, count=0)
-        )
+        self._root = ElementTree.fromstring(re.sub(r' xmlns="[^"]*"|<title>.*?</title>', "", svg))
         self._root.set("xmlns", "http://www.w3.org/2000/svg")
         # Without ids, several scenes can share a page.
         self._parts = {g.attrib.pop("id"): g for g in self._root.iter("g") if "id" in g.attrib}
@@ -79,7 +77,7 @@ class Scene:
         shift = f"translate({(width - self.width) / 2:g} {top})"
         SubElement(root, "g", transform=shift).extend(copy.deepcopy(self._root))
         for i, (step, lines) in enumerate(zip(self.steps, captions)):
-            caption = SubElement(root, "g", {"font-family": f"{style.FONT},Arial,sans-serif"})
+            caption = SubElement(root, "g", {"font-family": style.FONT})
             self._cue(caption, _SHOWN, i, i + 1)
             done = f"{width * (i + 1) / len(self.steps):.1f}"
             SubElement(
@@ -124,7 +122,7 @@ class Scene:
         own = {step.place: i for i, step in enumerate(self.steps) if step.node is node}
         if own:
             self._cue(box, _BRIGHT, own[None])
-            self._cue(box.findall(f"text[@fill='{VALUE}']")[0], _SHOWN, own[None])
+            self._cue(box.findall(f".//*[@fill='{VALUE}']")[0], _SHOWN, own[None])
         for place, arrow in self._arrows(node).items():
             self._cue(arrow, _BRIGHT, own[None])
             self._cue(arrow.findall("text")[0], _SHOWN, own.get(place, len(self.steps)))
@@ -133,9 +131,13 @@ class Scene:
             box.remove(template)
             xs = [point.real for point in _points(box[0])]
             centred = {"text-anchor": "middle", "x": f"{(min(xs) + max(xs)) / 2:.2f}"}
-            for first, stop in zip(received, [*received[1:], len(self.steps)]):
-                text = SubElement(box, "text", template.attrib | centred)
-                text.text = f"grad {figure(self.steps[first].gradient)}"
+            seed = next(i for i, step in enumerate(self.steps) if step.phase == "backward")
+            spells = [(seed, 0.0, style.LINE)] * (received[0] > seed)
+            spells += [(i, self.steps[i].gradient, GRADIENT) for i in received]
+            stops = [first for first, _, _ in spells[1:]] + [len(self.steps)]
+            for (first, gradient, colour), stop in zip(spells, stops):
+                text = SubElement(box, "text", template.attrib | centred, fill=colour)
+                text.text = f"grad {figure(gradient)}"
                 self._cue(text, _SHOWN, first, stop)
 
     def _spotlight(self, i: int, step: Step) -> None:

@@ -35,7 +35,10 @@ def list_steps(graph: Graph) -> list[Step]:
         return [*steps, Step("end", "No backward pass", "backward() stops here:", graph.trouble)]
     if not graph.result.requires_grad:
         return [*steps, Step("end", "No backward pass", f"{result} is a constant.", "")]
-    done = f"Each grad is now ∂{result}/∂node.", "backward() adds each leaf's to its .grad."
+    done = (
+        f"Each grad is now ∂{result}/∂node.",
+        "For a leaf, backward() adds it to what .grad held.",
+    )
     return [*steps, *_backward_steps(graph), Step("end", "Done", *done)]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -14,14 +15,20 @@ from ..naming import number
 PAPER, INK, MUTED, LINE, FAINT = "#ffffff", "#1f2933", "#5b6570", "#7b8591", "#c9ced4"
 VALUE, GRADIENT, SLOPE, NEGATIVE = "#0063a6", "#b84300", "#5e4b8b", "#e08a00"
 BLUE_TINT, GREY_TINT, YELLOW_TINT, GREEN_TINT = "#e3f0fa", "#f1f2f4", "#fff4cc", "#eaf5ee"
-FONT = "Helvetica"
+FONT = "Arial,Helvetica,sans-serif"
+
+SMALL = 10.5  # points; like 12, a whole number of pixels, which Graphviz measures best
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
 def figure(x: float) -> str:
-    """A number for a picture: four significant figures, or all of those before the point."""
-    return number(x, 7 if 9999 < abs(x) < 1e7 and x.is_integer() else 4)
+    """A short number in full, any other to four figures: 1.0001 is not shown as 1."""
+    if not math.isfinite(x) or math.isclose(float(f"{x:.6g}"), x, rel_tol=1e-14):
+        return number(x, 6)
+    digits, e, exponent = number(x, 4).partition("e")
+    zeros = "0" * (4 - len(digits.replace(".", "").lstrip("−0")))
+    return digits + "." * bool(zeros and "." not in digits) + zeros + e + exponent
 
 
 def plural(count: int, noun: str) -> str:
@@ -33,7 +40,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def span(text: str, colour: str = INK, size: float = 11, bold: bool = False) -> str:
+def span(text: str, colour: str = INK, size: float = 12, bold: bool = False) -> str:
     """Text as part of a Graphviz label. Graphviz reads backslashes even there."""
     markup = html.escape(printable(text)).replace("\\", "\\\\").replace("]", "&#93;")
     markup = f"<b>{markup}</b>" if bold else markup
@@ -47,7 +54,7 @@ def table(rows: Iterable[str], padding: int = 1) -> str:
 
 
 def remarks(lines: Iterable[str]) -> list[str]:
-    return [span(line, MUTED, 10) for line in lines]
+    return [span(line, MUTED, SMALL) for line in lines]
 
 
 def new_digraph(footer: list[str], **layout: str) -> Any:

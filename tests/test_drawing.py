@@ -1,0 +1,387 @@
+"""Pictures of graphs and networks, judged by the text and shapes in the SVG that comes out."""
+
+import math
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import graphviz
+import numpy as np
+import pandas as pd
+import pytest
+
+import autograd as ag
+from autograd import Value, examples, losses, nn
+from autograd.drawing.style import figure
+from autograd.engine import topological_sort
+
+SVG = "{http://www.w3.org/2000/svg}"
+HOSTILE = [
+    *["w:0", "w_{1}", "x<y", "a&b", "a|b", "last\\", "은닉층", "</text><b>", "\\N\\n\\\\", "]"],
+    *['"q"', "&lt;", "&#65;", "<!-- x -->", "a->b", "]]>", "{0}", "%s", "😀"],
+]
+
+
+def groups(picture, kind):
+    """The lines of text in each node or edge of a kind."""
+    found = ElementTree.fromstring(picture.svg).iter(f"{SVG}g")
+    return [lines_in(g) for g in found if kind in g.get("class", "").split()]
+
+
+def lines_in(element):
+    return ["".join(text.itertext()).strip() for text in element.iter(f"{SVG}text")]
+
+
+def lines(picture):
+    return lines_in(ElementTree.fromstring(picture.svg))
+
+
+def words(picture):
+    return "\n".join(lines(picture))
+
+
+def width(picture):
+    return float(ElementTree.fromstring(picture.svg).get("width").removesuffix("pt"))
+
+
+def state(*results):
+    return [(node.data, node.grad, node.label) for node in topological_sort(*results)]
+
+
+def differentiated(y):
+    y.backward()
+    return y
+
+
+def test_the_worked_example_shows_the_published_figures():
+    picture = ag.draw(differentiated(examples.worked_example().loss))
+    assert ["w0_10 = 0.1", "grad 0.001228"] in groups(picture, "variable")
+    assert ["w1_11 = 0.5", "grad −0.01226"] in groups(picture, "variable")
+    assert ["z10 = w0_10·x1 + w0_20·x2 = 0.17", "grad 0.006138"] in groups(picture, "operation")
+    assert ["a20 = σ(z20) = 0.5669", "grad 0.3669"] in groups(picture, "operation")
+    assert groups(picture, "result") == [["L = 0.5 × v5 = 0.07178", "grad 1"]]
+    constants = [["t1 = 0.2"], ["t2 = 0.7"], ["x1 = 0.2"], ["x2 = 0.5"]]
+    assert sorted(groups(picture, "constant")) == constants
+    assert ["0.2455"] in groups(picture, "edge") and ["0.2482"] in groups(picture, "edge")
+    assert len(groups(picture, "node")) == 26
+
+
+def test_the_smallest_text_is_legible_in_a_notebook_cell():
+    example = examples.worked_example()
+    network = ag.draw(example.model, example.sample, example.target)
+    for picture in ag.draw(differentiated(example.loss)), network:
+        texts = ElementTree.fromstring(picture.svg).iter(f"{SVG}text")
+        smallest = min(float(t.get("font-size")) for t in texts if t.text.strip())
+        assert smallest * 800 / width(picture) >= 11  # pixels
+
+
+def test_a_square_has_two_edges_and_a_difference_one_node():
+    x, a, b = Value(3, "x"), Value(5, "a"), Value(2, "b")
+    assert groups(ag.draw(x * x), "edge") == [["3"], ["3"]]
+    assert sorted(groups(ag.draw(a - b), "node")) == [["a = 5"], ["b = 2"], ["v1 = a − b = 3"]]
+
+
+@pytest.mark.parametrize(
+    ("build", "formula"),
+    [
+        (lambda x: x * 3, "x × 3 = 6"),
+        (lambda x: 1 - x, "1 − x = −1"),
+        (lambda x: (-2) ** x, "(−2) ** x = 4"),
+        (lambda x: -x, "−x = −2"),
+        (lambda x: x * 1.0001, "x × 1.0001 = 2.0002"),
+        (lambda x: ag.clip(x, 0, 1), "clip(x, 0, 1) = 1"),
+        (lambda x: ag.dot([x, 4], [5, x]), "x·5 + 4·x = 18"),
+        (lambda x: ag.sum([x] * 40 + [7]), "Σ of 41 operands (with 7) = 87"),
+        (ag.primitive("+", lambda x: x**3, lambda x: 3 * x**2), "+(x) = 8"),
+    ],
+)
+def test_a_box_shows_its_formula_with_the_plain_numbers(build, formula):
+    assert groups(ag.draw(build(Value(2, "x")).named("y")), "result") == [[f"y = {formula}"]]
+
+
+@pytest.mark.parametrize(
+    ("x", "text"),
+    [
+        *[
+            (0.1 + 0.2, "0.3"),
+            (1.00000123, "1.000"),
+            (-0.022603549, "−0.02260"),
+            (12345.0, "12345"),
+        ],
+        *[(1.00000123e-20, "1.000e−20"), (1000.00123, "1000"), (-0.0, "0"), (-math.inf, "−∞")],
+    ],
+)
+def test_a_rounded_number_does_not_pass_for_a_round_one(x, text):
+    assert figure(x) == text
+
+
+def test_gradients_appear_only_after_a_backward_pass_from_the_result():
+    x = Value(3, "x")
+    y = (x * x).named("y")
+    assert "grad " not in words(ag.draw(y)) and "call backward() on y" in words(ag.draw(y))
+    (5 * y).backward()
+    assert "grad " not in words(ag.draw(y))
+
+
+def test_a_stale_grad_or_data_is_set_apart_from_the_pass():
+    x = Value(3, "x")
+    y = x * x
+    y.backward()
+    y.backward()
+    x.data = 10
+    expected = ["x = 3", "grad 6", ".data is now 10", ".grad holds 12"]
+    assert groups(ag.draw(y), "variable") == [expected]
+
+
+def test_a_result_that_is_nan_draws_and_names_the_cause():
+    x = Value(-1, "x")
+    y = x.log().named("culprit") + 1
+    for picture in ag.draw(y), ag.draw(y, highlight=x):
+        assert "grad " not in words(picture)
+        assert "'culprit' where log of (x=-1.0) gave nan" in " ".join(lines(picture))
+
+
+@pytest.mark.parametrize("label", HOSTILE)
+def test_any_label_stays_text(label):
+    x = Value(2, label)
+    picture = ag.draw(differentiated((x * 3).named(label + "!")), highlight=x)
+    assert groups(picture, "variable") == [[f"{label} = 2", "grad 3"]]
+    assert len(groups(picture, "node")) == 2
+    neuron = nn.Neuron(1)
+    neuron.w[0].label, neuron.w[0].data = label, 0.5
+    assert {label, f"{label} = 0.5"} <= set(lines(ag.draw(neuron, [x])))
+    assert picture._repr_html_().count("<") == 1
+
+
+def test_control_characters_are_spelt_out():
+    assert groups(ag.draw(Value(1, "a\n\0\ud800")), "node") == [["a\\n\\x00\\ud800 = 1"]]
+
+
+def test_highlight_marks_exactly_the_paths():
+    example = examples.worked_example()
+    picture = ag.draw(example.loss, highlight=example.nodes["w1_10"])
+    nodes = ElementTree.fromstring(picture.svg).iterfind(f".//{SVG}g/{SVG}g")
+    bold = [g for g in nodes if g[1].get("stroke-width") == "2.2"]
+    names = {lines_in(g)[0].split()[0] for g in bold if "node" in g.get("class")}
+    assert names == {"w1_10", "z20", "a20", "v1", "v2", "v5", "L"}
+    assert sum(g.get("class") == "edge" for g in bold) == 6
+    note = "2 paths from w0_10 to L. ∂L/∂w0_10 = 0.001228"
+    assert note in words(ag.draw(example.loss, highlight="w0_10"))
+    assert "q does not affect L" in words(ag.draw(example.loss, highlight=Value(1, "q")))
+
+
+def chain(length):
+    y = Value(0.5, "x")
+    for _ in range(length):
+        y = y + 1
+    return y
+
+
+def batch_loss(sizes, samples, add=ag.sum):
+    model = nn.MLP(sizes[0], sizes[1:], seed=0)
+    rows = np.random.default_rng(0).random((samples, sizes[0]))
+    return add([losses.mse(model(row), [0] * sizes[-1]) for row in rows])
+
+
+def doubling(times):
+    y = Value(0.0, "x")
+    for _ in range(times):
+        y = y + y
+    return y
+
+
+@pytest.mark.parametrize(
+    ("build", "expected"),
+    [
+        (lambda: chain(200_000), ["by depth", "of 200,001 nodes", "x = 0.5\ngrad 1"]),
+        (lambda: ag.sum([Value(i) for i in range(100_000)]), ["100,000 variables", "0 to 99999"]),
+        (lambda: sum(Value(i) for i in range(5000)), ["by depth", "of 10,000 nodes"]),
+        (lambda: ag.sum([Value(1, "x")] * 100_000), ["100,000 edges", "grad 100000"]),
+        (lambda: batch_loss([3, 4, 4, 1], 1), ["by neuron", "neuron a13", "tanh, 4 parameters"]),
+        (lambda: batch_loss([784, 64, 10], 3), ["64 neurons, tanh, 50,240 parameters, 3 calls"]),
+        (lambda: batch_loss([2, 8, 1], 300, sum), ["by layer and depth", "layer a10 … a17"]),
+        (lambda: batch_loss([3] * 60, 2), ["layers a3_0 … a58_2"]),
+    ],
+)
+def test_a_large_graph_is_folded_legibly_and_says_so(build, expected):
+    picture = ag.draw(differentiated(build()))
+    assert len(groups(picture, "node")) <= 64 and width(picture) <= 960
+    for text in expected:
+        assert text in words(picture)
+
+
+def test_every_node_is_either_drawn_or_counted_as_folded():
+    y = batch_loss([2, 4, 1], 4)
+    picture = ag.draw(y)
+    folded, total = map(int, re.search(r"(\d+) of (\d+) nodes", words(picture)).groups())
+    drawn = len(groups(picture, "node")) - len(groups(picture, "folded"))
+    assert folded + drawn == total == len(topological_sort(y))
+    assert len(groups(ag.draw(y, fold=False), "node")) == total
+
+
+def test_a_highlighted_node_is_never_folded_and_paths_are_not_listed():
+    assert "w0_3_5 = " in words(ag.draw(batch_loss([20, 20, 1], 5), highlight="w0_3_5"))
+    assert "1,073,741,824 paths" in words(ag.draw(doubling(30), highlight="x"))
+    assert "at least 1,000,000,000,000 paths" in words(ag.draw(doubling(500), highlight="x"))
+
+
+def test_the_network_diagram_shows_the_published_deltas():
+    example = examples.worked_example()
+    picture = ag.draw(example.model, sample=example.sample, target=example.target)
+    assert ["z10 = 0.17", "a10 = 0.5424", "δ = 0.006138"] in groups(picture, "node")
+    assert ["z21 = 0.4279", "a21 = 0.6054", "δ = −0.02260"] in groups(picture, "node")
+    assert ["w1_10 = 0.4", "grad 0.04886"] in groups(picture, "node")
+    assert "L = 0.07178" in words(picture) and len(groups(picture, "edge")) == 8
+    forward_only = ag.draw(example.model, example.sample)
+    assert ["z10 = 0.17", "a10 = 0.5424"] in groups(forward_only, "node")
+    assert "δ" not in words(forward_only)
+
+
+def test_a_weights_sign_is_its_colour_and_dashes_and_its_size_its_width():
+    svg = ag.draw(nn.MLP.from_weights([[[2.0, -2.0, 0.5]]])).svg
+    edges = ElementTree.fromstring(svg).iterfind(f".//{SVG}g[@class='edge']/{SVG}path")
+    heavy, negative, light = (edge.attrib for edge in edges)
+    assert heavy["stroke"] == light["stroke"] != negative["stroke"]
+    assert "stroke-dasharray" in negative and "stroke-dasharray" not in heavy
+    assert heavy["stroke-width"] == negative["stroke-width"]
+    assert float(heavy["stroke-width"]) > 2 * float(light["stroke-width"])
+
+
+def test_delta_follows_the_loss_and_the_activation():
+    model = nn.MLP.from_weights([[[1.0], [1.0]]])
+    picture = ag.draw(model, [2], 0, loss=losses.cross_entropy)
+    assert {"δ = −0.5", "δ = 0.5"} <= set(lines(picture))  # softmax − one-hot
+    cube = nn.MLP.from_weights([[[1.0]]], output=lambda z: z * z * z)
+    assert ["z10 = 2", "a10 = 8", "δ = 84"] in groups(ag.draw(cube, 2, 1), "node")
+
+
+def test_layers_neurons_and_perceptrons_draw():
+    assert len(groups(ag.draw(nn.Layer(3, 2), [1, 2, 3], [0, 1]), "edge")) == 6
+    assert len(groups(ag.draw(nn.Neuron(3), [1, 2, 3], 0), "edge")) == 3
+    perceptron = nn.Perceptron(2)
+    assert "w1 = 0" in lines(ag.draw(perceptron))
+    perceptron.fit(examples.GATE_INPUTS, examples.AND)
+    for sample, answer in zip(examples.GATE_INPUTS, examples.AND):
+        assert ["answer", str(answer)] in groups(ag.draw(perceptron, sample), "node")
+
+
+def test_a_network_with_a_loss_that_is_not_finite_shows_no_delta():
+    model = nn.MLP(2, [2, 1], seed=0)
+    model.layers[0].neurons[0].w[0].data = math.nan
+    text = words(ag.draw(model, [1, 1], 0))
+    assert "δ =" not in text and "No δ" in text and "w0_10 = NaN" in text
+
+
+def test_a_large_network_is_folded_and_says_so():
+    wide = ag.draw(nn.MLP(784, [64, 10], seed=0), [0.1] * 784, 3, loss=losses.cross_entropy)
+    assert {"779 more", "59 more", "x784"} <= set(lines(wide))
+    assert "75 of 50,816 weights" in words(wide)
+    deep = ag.draw(nn.MLP(2, [3] * 30 + [1], seed=0))
+    assert "25 layers" in lines(deep) and width(deep) <= 960
+
+
+@pytest.mark.parametrize("form", [tuple, np.array, pd.Series, iter, lambda x: [*map(Value, x)]])
+def test_a_sample_and_target_may_come_in_any_form(form):
+    model = nn.MLP(2, [2, 2], seed=0)
+    assert ag.draw(model, form([1, 2]), form([0, 1])).svg == ag.draw(model, [1.0, 2], [0, 1.0]).svg
+
+
+def test_drawing_changes_nothing():
+    example = examples.worked_example()
+    for _ in range(2):
+        before = state(example.loss)
+        ag.draw(example.loss, highlight="x1")
+        ag.draw(example.model, [example.nodes["a10"], example.nodes["w0_10"]], example.target)
+        assert state(example.loss) == before
+        example.loss.backward()
+
+
+class Residual(nn.MLP):
+    def __call__(self, x):
+        return super().__call__(x) + x[0]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: ag.draw(3.0), TypeError, "not float"),
+        (lambda: ag.draw([Value(1)]), TypeError, "ag.sum"),
+        (lambda: ag.draw(Value(1), Value(2)), TypeError, "highlight=x"),
+        (lambda: ag.draw(Value(1), highlight=1), TypeError, "not int"),
+        (lambda: ag.draw(Value(1), highlight="q"), ValueError, "no nodes"),
+        (lambda: ag.draw(Value(1, "q") + Value(1, "q"), highlight="q"), ValueError, "2 nodes"),
+        (lambda: ag.draw(chain(2000), fold=False), ValueError, "at most 2,000 nodes"),
+        (lambda: ag.draw(Residual(1, [1])), TypeError, r"draw\(model\(x\)\)"),
+        (lambda: ag.draw(nn.Neuron(2), target=1), ValueError, "needs a sample"),
+        (lambda: ag.draw(nn.Neuron(2), [1, 2], loss=losses.mse), ValueError, "needs a sample"),
+        (lambda: ag.draw(nn.Neuron(2), [1, 2, 3]), ValueError, "2 inputs, but was given 3"),
+        (lambda: ag.draw(nn.Neuron(1), [1], [1, 2]), ValueError, "2 target"),
+        (lambda: ag.draw(nn.Neuron(1), [1], 1, loss=lambda y, t: 0.0), TypeError, "one Value"),
+        (lambda: ag.draw(nn.Neuron(1), highlight="w1"), TypeError, "go with a Value"),
+    ],
+)
+def test_bad_input_names_the_cause(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
+
+
+def test_saving(tmp_path):
+    picture = ag.draw(Value(2, "은닉층") * 3)
+    for name, start in ("a.svg", b"<svg"), ("a.PNG", b"\x89PNG"), ("a.pdf", b"%PDF"):
+        picture.save(tmp_path / name)
+        assert (tmp_path / name).read_bytes().startswith(start)
+    picture.save(str(tmp_path / "a.dot"))
+    assert (tmp_path / "a.dot").read_text("utf-8") == picture.dot.source
+    with pytest.raises(ValueError, match=r"\.svg, \.png, \.pdf, \.dot"):
+        picture.save(tmp_path / "a.jpg")
+    assert not (tmp_path / "a.jpg").exists()
+
+
+def test_the_digraph_can_be_edited():
+    picture = ag.draw(Value(2) * 3)
+    assert isinstance(picture.dot, graphviz.Digraph)
+    picture.dot.node("extra")
+    assert "extra" in lines(picture) and picture._repr_svg_() == picture.svg
+
+
+def test_without_any_graphviz_the_error_says_what_to_install(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(RuntimeError, match="pip install"):
+        ag.draw(Value(1, "never drawn before"))
+
+
+def test_another_process_gives_the_same_bytes_and_nothing_on_standard_error(tmp_path):
+    script = """
+import autograd as ag
+example = ag.examples.worked_example()
+example.loss.backward()
+for kind in "svg", "png", "pdf", "dot":
+    ag.draw(example.loss, highlight="x1").save(f"graph.{kind}")
+model = ag.nn.MLP(2, [4, 1], seed=0)
+ag.draw(model, [1, 0], 1).save("network.svg")
+ag.draw(sum(model([i, 1]) for i in range(50))).save("folded.svg")
+ag.draw(ag.sum([ag.Value(i) for i in range(1001)]), fold=False).save("large.svg")
+ag.step_through(example.loss).save("steps.html")
+ag.step_through(example.loss).save("steps.svg")
+"""
+    outputs = []
+    for seed in "12":
+        (folder := tmp_path / seed).mkdir()
+        env = os.environ | {"PYTHONHASHSEED": seed}
+        run = subprocess.run(
+            [sys.executable, "-c", script], cwd=folder, env=env, capture_output=True
+        )
+        assert (run.returncode, run.stderr) == (0, b"")
+        outputs.append({path.name: path.read_bytes() for path in folder.iterdir()})
+    assert outputs[0] == outputs[1] and len(outputs[0]) == 9
+
+
+def test_the_manual_page_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[1] / "docs" / "drawing.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert {path.name for path in tmp_path.iterdir()} >= set(re.findall(r"images/(.*?)\)", page))
