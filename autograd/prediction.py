@@ -30,7 +30,6 @@ def predict(model: Any, X: Any, compile: bool | str) -> Array:
             [rows],
             [],
             [model],
-            allow_side_effects=compile is True,
             keep=True,
         )
 

@@ -68,8 +68,7 @@ def fit(
     def build() -> Trainer:
         from .compiler.trainer import Trainer
 
-        reads = [model, loss]
-        return Trainer(job.loss, job.optimizer, samples, targets, batch, reads, compile is True)
+        return Trainer(job.loss, job.optimizer, samples, targets, batch, [model, loss])
 
     history, bar, undo = History(), Progress(epochs, progress), job.checkpoint()
     try:

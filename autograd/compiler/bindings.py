@@ -7,8 +7,6 @@ the functions that it calls, and remembers what each held.
 
 from __future__ import annotations
 
-import dis
-import functools
 import inspect
 import operator
 import os
@@ -27,6 +25,7 @@ import numpy as np
 from ..engine import Value
 from ..functions import Primitive
 from ..operations import Operation
+from .bytecode import names_read
 
 _PLAIN = {float, int, bool, complex, str, bytes, range, type(None)}
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -169,7 +168,7 @@ class Bindings:
             self._names.add(function.__name__)
             yield from () if home.startswith("autograd.") else map(_cell_contents, cells)
             return
-        attributes, global_names, imports = _names_in(function.__code__)
+        attributes, global_names, imports, closed_over = names_read(function.__code__)
         self._names |= attributes | global_names | imports
         if home.startswith("autograd."):
             return
@@ -177,7 +176,9 @@ class Bindings:
         yield from map(sys.modules.get, imports)
         if attributes & vars(function).keys():
             self._owners[id(function)] = function, set()
-        for cell in cells:
+        for name, cell in zip(function.__code__.co_freevars, cells):
+            if name not in closed_over:
+                continue
             yield self._watch(
                 partial(_cell_contents, cell), partial(setattr, cell, "cell_contents")
             )
@@ -220,23 +221,6 @@ class Bindings:
         return module in sys.builtin_module_names or (
             file.startswith(_LIBRARIES) and module != "__main__"
         )
-
-
-@functools.lru_cache(maxsize=256)
-def _names_in(code: types.CodeType) -> tuple[set[str], set[str], set[str]]:
-    """The attributes, the globals and the modules that code and its inner functions read."""
-    attributes, global_names, imports = set(), set(), set()
-    pending = [code]
-    for block in pending:
-        pending += [inner for inner in block.co_consts if isinstance(inner, types.CodeType)]
-        for step in dis.get_instructions(block):
-            if step.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"):
-                attributes.add(step.argval)
-            elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-                global_names.add(step.argval)
-            elif step.opname == "IMPORT_NAME":
-                imports.add(step.argval)
-    return attributes, global_names, imports
 
 
 def _package(root: Any) -> str:

@@ -94,13 +94,11 @@ class RowFunction:
         tables: Sequence[Array],
         shared: Sequence[float],
         reads: Sequence[Any],
-        *,
-        allow_side_effects: bool = True,
         keep: bool = False,
     ) -> None:
         check_size(sum(table.shape[1] for table in tables) + len(shared))
         example = [x for t in tables for x in (t[0].tolist() if len(t) else [1.0] * t.shape[1])]
-        traced, self.bindings = trace(call, example, shared, reads, allow_side_effects)
+        traced, self.bindings = trace(call, example, shared, reads)
         self.call, self.form, self.captured = call, traced.form, traced.captured
         self.code, self.widths = Batched(traced, keep), _widths(traced.form)
 

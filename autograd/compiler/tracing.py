@@ -51,7 +51,6 @@ def trace(
     inputs: Sequence[float],
     shared: Sequence[float | Value],
     reads: Sequence[Any],
-    allow_side_effects: bool = True,
 ) -> tuple[Traced, Bindings]:
     """Trace `f(inputs, shared)`. `reads` are the user's functions and objects that it will use."""
 
@@ -59,23 +58,16 @@ def trace(
         return _trace_once(f, inputs, shared)
 
     with _one_trace_at_a_time:
-        before = Bindings(reads)
+        bindings = before = Bindings(reads)
         try:
             traced = once()
-            if before.drew_random_numbers():
+            if not before.unchanged():  # harmless if it only set something up, such as a cache
+                bindings, traced = Bindings(reads), once()
+            if before.drew_random_numbers() or not bindings.unchanged():
                 _refuse_noise()
-            if before.unchanged() and not before.may_be_impure():
-                return traced, before
-            if not (allow_side_effects or before.unchanged()):
-                raise TypeError("it changes a variable or an attribute each time that it runs")
-            # A counter or a cache is harmless, if every later run would build the same graph.
-            after = Bindings(reads)
-            traced, again = once(), once()
-            same_leaves = list(map(id, traced.captured)) == list(map(id, again.captured))
-            if not (same_leaves and traced.program.same_as(again.program)):
+            if before.may_be_impure() and not traced.program.same_as(once().program):
                 _refuse_noise()
-            after.restore()
-            return traced, after
+            return traced, bindings
         except BaseException:
             before.restore()
             raise

@@ -36,7 +36,6 @@ class Trainer:
         targets: Array,
         batch: int,
         reads: Sequence[Any],
-        allow_side_effects: bool,
     ) -> None:
         if type(optimizer) not in (optim.SGD, optim.Adam) or "step" in vars(optimizer):
             raise TypeError(f"only SGD and Adam compile, not {type(optimizer).__name__}")
@@ -61,7 +60,7 @@ class Trainer:
         with collector_paused():
             example = self.samples[0].tolist()
             shared: list[Any] = [*parameters, *padding]
-            traced, _ = trace(loss_and_gradient, example, shared, reads, allow_side_effects)
+            traced, _ = trace(loss_and_gradient, example, shared, reads)
             assert traced.check is not None
             self.padding, self.captured = padding, traced.captured
             lanes = 4 if batch <= 4 else 8 if batch <= 8 else target.wide

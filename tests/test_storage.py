@@ -1,0 +1,155 @@
+"""Saved models and state dicts."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import autograd as ag
+from autograd import Value, nn
+from autograd.examples import AND, GATE_INPUTS
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def bits(model):
+    return {name: array.tobytes() for name, array in model.state_dict().items()}
+
+
+@pytest.fixture
+def path(tmp_path):
+    nn.MLP(2, [3, 1], seed=0).save(tmp_path / "model.safetensors")
+    return tmp_path / "model.safetensors"
+
+
+def test_version_1_files_still_open():
+    model = nn.load(FIXTURES / "mlp-v1.safetensors")
+    hidden = np.tanh(np.array([[0.1, -0.2], [0.3, 0.4], [-0.5, 0.6]]) @ [1, 2] + [0.01, 0.02, 0.03])
+    expected = 1 / (1 + np.exp(-(hidden @ [0.7, -0.8, 0.9] - 0.04)))
+    assert model([1, 2]).data == pytest.approx(expected, rel=1e-15)
+    assert not model.layers[0].neurons[0].b.requires_grad and len(model.parameters()) == 12
+    assert tuple(nn.load(FIXTURES / "perceptron-v1.safetensors").predict(GATE_INPUTS)) == AND
+
+
+@pytest.mark.parametrize("activation", [*nn.networks.ACTIVATIONS, ag.relu, Value.tanh])
+@pytest.mark.parametrize("bias", [True, False])
+def test_a_model_comes_back_bit_for_bit(path, activation, bias):
+    model = nn.MLP(3, [12, 1, 2], activation, "sigmoid", bias)
+    model.parameters()[0].data, model.parameters()[1].data = -0.0, 5e-324
+    model.save(str(path))
+    twin = nn.load(path)
+    assert (bits(twin), repr(twin)) == (bits(model), repr(model))
+    assert [p.label for p in twin.parameters()] == [p.label for p in model.parameters()]
+    assert os.listdir(path.parent) == [path.name]
+
+
+def test_tensors_are_laid_out_for_a_sequential(path):
+    tensors, model = safetensors.numpy.load_file(path), nn.load(path)
+    shapes = {"0.weight": (3, 2), "0.bias": (3,), "2.weight": (1, 3), "2.bias": (1,)}
+    assert {name: array.shape for name, array in tensors.items()} == shapes
+    assert tensors["0.weight"][2, 1] == model.layers[0].neurons[2].w[1].data
+
+
+class Custom(nn.Module):
+    def __init__(self, k):
+        self.scale, self.table = Value(k), [[Value(k), Value(k)]] * 2
+        self.blocks, self.uneven = [nn.Layer(2, 2), nn.MLP(2, [1])], {"a": [[Value(k)], []]}
+        self.owner = self
+
+
+def test_any_module_has_a_state_dict():
+    source, target = Custom(1), Custom(2)
+    assert list(source.state_dict()) == [
+        *("scale", "table", "blocks.0.weight", "blocks.0.bias"),
+        *("blocks.1.0.weight", "blocks.1.0.bias", "uneven.a.0"),
+    ]
+    target.load_state_dict(source.state_dict())
+    assert bits(target) == bits(source)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"extra": 1.0}, r"unexpected \['extra'\]"),
+        ({"blocks.1.0.bias": np.ones(2)}, r"blocks.1.0.bias has shape \(2,\)"),
+        ({"table": [[1, 2], [3, 4]]}, "shares"),
+        ({"uneven.a.0": ["x"]}, "real numbers"),
+    ],
+)
+def test_a_state_that_does_not_fit_changes_nothing(change, cause):
+    before = bits(model := Custom(2))
+    with pytest.raises((ValueError, TypeError), match=cause):
+        model.load_state_dict(Custom(1).state_dict() | change)
+    assert bits(model) == before
+
+
+def test_what_could_not_be_loaded_is_refused_at_saving(path):
+    before, tied, extended = path.read_bytes(), nn.MLP(2, [2]), nn.MLP(2, [2])
+    tied.layers[0].neurons[0].w = tied.layers[0].neurons[1].w
+    extended.gain = Value(1)
+
+    def tanh(z):
+        return z
+
+    for model in (nn.MLP(2, [2, 1], tanh), tied, extended, Custom(1)):
+        with pytest.raises((ValueError, TypeError), match="state_dict"):
+            model.save(path)
+    assert path.read_bytes() == before
+
+
+def test_a_failed_save_leaves_the_earlier_file(path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space.*model\.safetensors"):
+        nn.MLP(5, [5]).save(path)
+    assert path.read_bytes() == before and os.listdir(path.parent) == [path.name]
+
+
+def test_a_killed_save_leaves_the_earlier_file(path):
+    before = path.read_bytes()
+    code = "import os, sys, autograd; os.fsync = lambda _: os._exit(9); "
+    code += "autograd.nn.MLP(5, [5]).save(sys.argv[1])"
+    assert subprocess.run([sys.executable, "-c", code, path]).returncode == 9
+    assert path.read_bytes() == before
+
+
+def test_truncated_and_foreign_files(path):
+    whole = path.read_bytes()
+    for contents in (b"", whole[:7], whole[:50], whole[:-1], b"\x80\x04a pickle, perhaps"):
+        path.write_bytes(contents)
+        with pytest.raises(ValueError, match=r"model\.safetensors: it is truncated, or not"):
+            nn.load(path)
+    safetensors.numpy.save_file({"0.weight": np.ones((1, 1))}, path)
+    with pytest.raises(ValueError, match="autograd did not save it"):
+        nn.load(path)
+    with pytest.raises(FileNotFoundError):
+        nn.load(path.with_name("absent"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"format_version": "1"', '"format_version": "2"', "newer"),
+        ('inputs\\": 2', 'inputs\\": 1000000000000', "needs tensor 0.weight"),
+        ('size\\": 3', 'size\\": -3', "at least 1"),
+        ("tanh", "os.system", "unknown activation"),
+        ("MLP", "CNN", "unknown kind"),
+        ("layers", "lairs", "damaged"),
+        ('frozen\\": []', 'frozen\\": [99]', "damaged"),
+        ('{\\"kind', '[{\\"kind', "damaged"),
+    ],
+)
+def test_bad_metadata(path, old, new, cause):
+    with safetensors.safe_open(path, "np") as file:
+        metadata = json.loads(json.dumps(file.metadata()).replace(old, new))
+    path.write_bytes(safetensors.numpy.save(safetensors.numpy.load(path.read_bytes()), metadata))
+    with pytest.raises(ValueError, match=rf"model\.safetensors: .*{cause}"):
+        nn.load(path)

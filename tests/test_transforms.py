@@ -1,0 +1,129 @@
+"""Derivatives of functions, to any order."""
+
+import math
+
+import mpmath as mp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from oracle import graph_inputs, graphs, partial, run_graph
+
+import autograd as ag
+from autograd import Value
+
+both_ways = pytest.mark.parametrize("wrap", [lambda f: f, ag.jit], ids=["engine", "jit"])
+
+
+def test_gradients_leave_every_grad_alone():
+    x, unused = Value(3.0), Value(1.0)
+    inner = x * x
+    y = inner * 5
+    (inner * 2).backward()
+    assert ag.gradients(y, [x, inner, unused]) == [30, 5, 0]
+    assert (x.grad, inner.grad, y.grad) == (12, 2, 0)
+    assert [g.data for g in ag.gradients(y, (x, inner, unused), create_graph=True)] == [30, 5, 0]
+
+
+@both_ways
+def test_higher_order_cases(wrap):
+    second = lambda f: wrap(ag.grad(ag.grad(f)))  # noqa: E731
+    assert second(lambda x: ag.sin(x) ** 2)(0.0) == 2
+    assert second(lambda x: x * x * x * x + x * x)(0.0) == 2
+    assert wrap(ag.grad(lambda x: x * ag.grad(lambda y: x + y)(1.0)))(1.0) == 1
+    assert wrap(ag.grad(lambda x: x * ag.grad(lambda y: x * y)(x)))(3.0) == 6
+    assert second(lambda x: x * ag.where(x > 0, ag.sqrt(x), x))(-4.0) == 2
+    assert second(lambda x: ag.relu(ag.sqrt(x) - 1))(0.0) == 0
+    assert second(lambda x: 1 / (1 + ag.exp(-x)))(-800.0) == 0
+    assert [second(lambda x, n=n: x**n)(0.0) for n in range(4)] == [0, 0, 2, 0]
+    assert wrap(ag.hessian(lambda p: p[0] ** p[1]))([0.0, 2.0]) == [[2, 0], [0, 0]]
+    assert wrap(ag.hessian(lambda p: p[0] ** p[1]))([2.0, 0.0])[0][1] == 0.5
+
+
+@both_ways
+@pytest.mark.parametrize(("ours", "exact"), [(ag.tanh, mp.tanh), (ag.atan, mp.atan)])
+def test_fifth_derivatives(wrap, ours, exact):
+    for _ in range(5):
+        ours = ag.grad(ours)
+    for x in (0.0, 0.7):
+        assert wrap(ours)(x) == pytest.approx(float(mp.diff(exact, x, 5)), rel=1e-12)
+
+
+@settings(max_examples=20)
+@given(graphs, graph_inputs)
+def test_hessians_of_random_graphs(graph, point):
+    found = ag.hessian(lambda xs: run_graph(ag, graph, xs))(np.array(point))
+    f = lambda *xs: run_graph(mp, graph, xs)  # noqa: E731
+    exact = [[partial(f, point, i, j) for j in range(3)] for i in range(3)]
+    np.testing.assert_allclose(found, exact, rtol=1e-8, atol=1e-10)
+
+
+@both_ways
+def test_results_take_the_form_of_the_arguments(wrap):
+    def f(p, k=1):
+        return k * p["w"][0] * p["w"][1][0] + ag.sum(p["m"].ravel() ** 2)
+
+    value, gradient = wrap(ag.value_and_grad(f))({"w": [2, (3,)], "m": np.eye(2, dtype=int)}, k=2)
+    assert (value, gradient["w"]) == (14, [6, (4,)])
+    assert gradient["m"].dtype == float and gradient["m"].tolist() == [[2, 0], [0, 2]]
+    assert wrap(ag.grad(lambda a, b: a * b * b, (1, 0)))(2, 3) == (12, 9)
+    assert wrap(ag.grad(lambda x: 5.0))(1.0) == 0
+
+
+@both_ways
+def test_jacobians(wrap):
+    def f(x):
+        return [x[0] * x[1], x[0], 7]
+
+    expected = [[3, 2], [1, 0], [0, 0]]
+    assert wrap(ag.jacobian(f))([2, 3]) == expected
+    assert wrap(ag.jacobian(f))(np.array([2, 3])).tolist() == expected
+    assert wrap(ag.jacobian(lambda x: np.outer(x, x)))(np.ones(3)).shape == (3, 3, 3)
+    blocks = wrap(ag.hessian(lambda a, b: a[0] * a[1] * b[2], (0, 1)))(np.ones(2), np.ones(3))
+    assert blocks[0][1].tolist() == [[0, 0, 1], [0, 0, 1]] and blocks[1][0].shape == (3, 2)
+
+
+@both_ways
+@pytest.mark.parametrize("first", [1.0, 0.0, -1.0])
+def test_a_tall_jacobian_with_dead_branches(wrap, first):
+    t = np.arange(30.0)
+    f = lambda p: ag.where(p[0] > 0, ag.sqrt(p[0]), 0) * t + ag.sqrt(ag.relu(p[1] * (t - 9)))  # noqa: E731
+    expected = np.c_[t * (first > 0) / 2, np.sqrt(np.maximum(t - 9, 0)) / 2]
+    np.testing.assert_allclose(wrap(ag.jacobian(f))(np.array([first, 1.0])), expected)
+
+
+def test_values_in_give_values_out():
+    x = Value(3.0)
+    (ag.grad(lambda y: y**3)(x) + ag.grad(lambda y, k: k * y)(1.0, x)).backward()
+    assert x.grad == 19
+
+
+def test_gradcheck():
+    assert ag.gradcheck(lambda x, ys: [x * ys[0], ag.exp(ys[1])], 1, [2, 3])
+    assert ag.gradcheck(ag.log, 1e-9) and ag.gradcheck(ag.sin, 1e4) and ag.gradcheck(ag.relu, 1e-4)
+    for scale in (1, 1e-12):
+        wrong = ag.primitive(
+            "wrong", lambda x, s=scale: s * x * x, lambda x, s=scale: s * 2.002 * x
+        )
+        with pytest.raises(AssertionError, match="input 0"):
+            ag.gradcheck(wrong, 1.5)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "cause"),
+    [
+        (lambda: ag.grad(lambda x: [x, x])(1.0), TypeError, "jacobian"),
+        (lambda: ag.grad(lambda x: None)(1.0), TypeError, "NoneType"),
+        (lambda: ag.grad(ag.exp, 1)(1.0), TypeError, "1 positional"),
+        (lambda: ag.grad(ag.exp)("1"), TypeError, "str"),
+        (lambda: ag.grad(ag.exp)(np.array([1j])), TypeError, "real numbers"),
+        (lambda: ag.grad(Value(1)), TypeError, "ag.gradients"),
+        (lambda: ag.grad(lambda m: m([1]))(ag.nn.Neuron(1)), TypeError, "parameters"),
+        (lambda: ag.grad(math.exp)(1.0), TypeError, "ag.exp"),
+        (lambda: ag.gradients(Value(1), [1.0]), TypeError, "Values"),
+        (lambda: ag.hessian(ag.log)(-1.0), FloatingPointError, "log"),
+        (lambda: ag.jacobian(lambda x: [ag.log(x)] * 20)(0.0), FloatingPointError, "log"),
+    ],
+)
+def test_errors(call, error, cause):
+    with pytest.raises(error, match=cause):
+        call()
