@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import math
 import textwrap
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..engine import Value
 from . import style
@@ -45,6 +46,19 @@ _LOOKS = {
 }
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """On a large graph a third of the time would go on looking for cycles that are not there."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def draw_graph(result: Value, highlight: Value | str | None, fold: bool) -> Picture:
     graph = Graph(result)
     start = None if highlight is None else _find(graph, highlight)
