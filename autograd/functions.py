@@ -11,6 +11,8 @@ from .engine import Value, read, record
 from .floats import as_float
 from .operations import Function, Operation, Scalar
 
+_OUT_OF_DOMAIN = "math domain error", "expected a "  # how `math` says NaN, by Python version
+
 
 def sum(xs: Iterable[Scalar]) -> Scalar:
     """The sum of `xs`, as one node however many there are."""
@@ -109,6 +111,10 @@ class Primitive(Operation):
             result = function(*values)
         except ArithmeticError:
             result = 0j
+        except ValueError as error:
+            if not str(error).startswith(_OUT_OF_DOMAIN):
+                raise
+            return math.nan
         if isinstance(result, complex):  # Python's floats gave up; Values follow IEEE
             try:
                 result = function(*map(Value, values))

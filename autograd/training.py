@@ -29,6 +29,7 @@ _SAMPLES_A_STRETCH = 1_000_000  # whose shuffled order is drawn at one time
 class History:
     loss: list[float] = field(default_factory=list)  # the mean over each epoch's samples
     compiled: bool = False
+    steps_on_values: int = 0  # in a compiled run, those that met a NaN in a dead branch
     reason: str = ""  # why it ran compiled, or on Values
 
     def __repr__(self) -> str:
@@ -78,7 +79,7 @@ def fit(
                 size = job.measure(int(orders[0, 0]))
                 trainer, history.reason = compile_if(compile, size, n * epochs, build)
                 history.compiled = trainer is not None
-            job.run(orders, stretch, trainer, history.loss, bar)
+            job.run(orders, stretch, trainer, history, bar)
     except (TypeError, ValueError, LookupError):
         # Bad input shows within an epoch, though it may lie far down the data.
         undo() if not history.loss else job.zero_grad()
@@ -131,10 +132,10 @@ class _Job:
         return size
 
     def run(
-        self, orders: Array, epochs: int, trainer: Trainer | None, means: list[float], bar: Progress
+        self, orders: Array, epochs: int, trainer: Trainer | None, history: History, bar: Progress
     ) -> None:
-        """Train for some epochs, and add their mean losses to `means`."""
-        n, before = len(self.samples), len(means)
+        """Train for some epochs, and add their mean losses to `history`."""
+        n, before = len(self.samples), len(history.loss)
         per_epoch = -(-n // self.batch)
         sums, step, last = np.zeros(epochs), 0, epochs * per_epoch
 
@@ -152,6 +153,7 @@ class _Job:
                     rows = orders[epoch % len(orders), start : start + self.batch]
                     sums[epoch] += self.step(rows, lambda part: report(step + part))  # noqa: B023
                     step += 1
+                    history.steps_on_values += 1
             report(step)
         except FloatingPointError as error:
             raise FloatingPointError(
@@ -159,7 +161,7 @@ class _Job:
                 "The model keeps its last finite weights. A lower learning rate may help."
             ) from error
         finally:
-            means += (sums[: step // per_epoch] / n).tolist()
+            history.loss += (sums[: step // per_epoch] / n).tolist()
 
     def step(self, rows: Array, report: Callable[[float], None]) -> float:
         """One batch on Values. Returns the sum of its losses."""

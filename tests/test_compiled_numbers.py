@@ -23,6 +23,14 @@ RANGES = {"exp": 750, "expm1": 750, "sigmoid": 750, "softplus": 750, "sech2": 37
 RANGES |= {"gelu": 39, "normal_cdf": 39, "erf": 7}
 
 
+@pytest.fixture(autouse=True)
+def no_help_from_the_engine(request, monkeypatch):
+    """Compiled code hands NaNs over to the engine, which would hide its own faults here."""
+    if "dead_branch" not in request.node.name:
+        monkeypatch.delattr("autograd.compiler.single.numbers_in")
+        monkeypatch.delattr("autograd.compiler.mapping.numbers_in")
+
+
 def whole_range(name, n):
     rng = np.random.default_rng(0)
     limit = RANGES.get(name, 1e6)

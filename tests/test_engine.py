@@ -274,6 +274,8 @@ def test_a_primitive_follows_the_numeric_rules():
     assert math.isnan(root(Value(-1)).data)
     assert by_backward(root, [0]) == (0, [math.inf])
     assert ag.grad(ag.grad(root))(4.0) == float(mp.diff(mp.sqrt, 4, 2))
+    log = ag.primitive("log", math.log, lambda x: 1 / x)
+    assert by_backward(lambda x: ag.where(x > 0, log(x), x), [-1]) == (-1, [1])
     w = Value(2)
     with pytest.raises(TypeError, match="must be an argument"):
         ag.primitive("leak", lambda x: w * x, lambda x: 2)(Value(1))

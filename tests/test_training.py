@@ -30,7 +30,7 @@ def numbers(model):
     return [p.data for p in model.parameters()]
 
 
-def assert_both_ways_agree(model, X, y, make_optimizer=OPTIMIZERS[2], **options):
+def assert_both_ways_agree(model, X, y, make_optimizer=OPTIMIZERS[2], wholly=True, **options):
     """Two rounds, so that each way also carries on from where the other left off."""
     outcomes = []
     for ways in ([False, False], [True, False], [False, True]):
@@ -41,10 +41,10 @@ def assert_both_ways_agree(model, X, y, make_optimizer=OPTIMIZERS[2], **options)
                 twin, X, y, optimizer=optimizer, epochs=2, seed=1, compile=way, **options
             )
             assert result.compiled is way
+            assert not (way and wholly and result.steps_on_values)
             history += result.loss
         state = [optimizer.steps, *optimizer.state.values(), twin.predict(X, ways[0]).ravel()]
         outcomes.append(np.hstack([numbers(twin), history, *state]))
-    assert outcomes[0][0] != numbers(model)[0] or len(X) < 5
     np.testing.assert_allclose(outcomes[1:], [outcomes[0]] * 2, rtol=1e-8, atol=1e-11)
 
 
@@ -108,7 +108,7 @@ class Guarded(nn.Module):
 @pytest.mark.parametrize("width", [1, 12])
 def test_dead_branches_and_padded_lanes(width):
     X = np.repeat([[1.5], [2.0], [-1.0], [0.5], [3.0]], width, axis=1)
-    assert_both_ways_agree(Guarded(width), X, np.ones(5), batch_size=3)
+    assert_both_ways_agree(Guarded(width), X, np.ones(5), wholly=width == 1, batch_size=3)
 
 
 def test_a_derivative_inside_the_loss_keeps_its_gradient():

@@ -124,7 +124,7 @@ class Batched:
         inputs = [np.require(table, np.float64, ["C", "A"]) for table in tables]
         outputs = [np.empty((n, width)) for width in (*widths, int(self.has_check))]
         weights = plan.shared_array(shared)
-        if plan.needs_finite_weights and not np.isfinite(weights).all():
+        if not plan.accepts(weights):
             return outputs[:-1], range(n)
         columns = [
             (address + 8 * i, table.shape[1])

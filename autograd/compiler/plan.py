@@ -64,8 +64,7 @@ class Plan:
         self.spare = len(totals) + target.wide  # padding rows add into the totals from here on
         self.totals_size = self.spare + widest
 
-        # Matrix products skip the zero-gradient rule, which matters only if a weight is not finite.
-        self.needs_finite_weights = False
+        self._needs_finite_weights = False
         self.steps: list[tuple[Kernel, list[int]]] = []
         for stage in stages:
             if isinstance(stage, Loop):
@@ -88,6 +87,10 @@ class Plan:
 
     def shared_array(self, values: Sequence[float]) -> Any:
         return np.array([*values, *self.constants], np.float64)
+
+    def accepts(self, shared: Any) -> bool:
+        """Matrix products skip the zero-gradient rule, which is safe while weights are finite."""
+        return not self._needs_finite_weights or bool(np.isfinite(shared[: self.n_shared]).all())
 
     def _allocate(self, stages: list[Loop | Reduce], factors: list[int]) -> tuple[list[int], int]:
         """An address for each leaf and sink, and for each value used outside its own stage."""
@@ -158,7 +161,7 @@ class Plan:
         products, members = matrix_products(program, stage.members)
         op = program.ops[stage.members[0]]
         for product in products:
-            self.needs_finite_weights |= op == "chain"
+            self._needs_finite_weights |= op == "chain"
             self._add_product(product)
         if not members:
             return

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .. import mode, trees
+from ..collector import collector_paused
 from ..derivatives import as_node
 from ..engine import Value
 from ..transforms import (
@@ -22,7 +23,7 @@ from ..transforms import (
     positions,
 )
 from .executable import Memory, Single
-from .tracing import check_size, collector_paused, trace
+from .tracing import check_size, trace
 
 MAX_VERSIONS = 32  # of one function; past that they are all dropped
 _SCALARS = {float, int, np.float64}
@@ -113,10 +114,7 @@ class _Version:
         if self.captured:
             self.write_captured(view, 8 * self.n_scalars, *map(_data, self.captured))
         code.call(*memory.pointers)
-        if view[code.check] == 0.0 and (
-            not code.plan.needs_finite_weights
-            or np.isfinite(memory.array[: code.plan.n_shared]).all()
-        ):
+        if view[code.check] == 0.0 and code.plan.accepts(memory.array):
             result = self.build(view)
         else:  # the engine has the answer, or the error
             scalars = [Value(x) for x in view[: self.n_scalars]]

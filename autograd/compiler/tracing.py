@@ -6,10 +6,8 @@ the numbers, and stands for every other call.
 
 from __future__ import annotations
 
-import contextlib
-import gc
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from .. import mode, trees
@@ -150,15 +148,3 @@ def check_size(nodes: int) -> None:
             f"the graph is past the compiler's limit of {MAX_NODES:,} nodes. Compile one step or "
             "one sample, and repeat it with a loop, vmap or fit."
         )
-
-
-@contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
-    """Compiling makes many objects and no cycles; searching them would take a third of its time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import optim, trees
+from ..collector import collector_paused
 from ..data import Array
 from ..derivatives import as_graph, as_node
 from ..engine import Value
@@ -19,7 +20,7 @@ from ..operations import Scalar
 from . import machine
 from .executable import MAX_THREADS, join
 from .plan import Plan, round_up
-from .tracing import Traced, check_size, collector_paused, trace
+from .tracing import Traced, check_size, trace
 from .training_loop import WORD, Layout, write_training
 
 _rest = ctypes.CFUNCTYPE(None)(lambda: time.sleep(0))
@@ -93,7 +94,7 @@ class Trainer:
         weights = self.plan.shared_array(
             columns[0] + self.padding + [v._data for v in self.captured]
         )
-        if self.plan.needs_finite_weights and not np.isfinite(weights).all():
+        if not self.plan.accepts(weights):
             return first
         states = [machine.aligned_zeros(self.state_size) for _ in range(2)]
         for state in states:

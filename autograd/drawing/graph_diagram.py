@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import math
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
+from ..collector import collector_paused
 from ..engine import Value
 from . import style
 from .folding import UNFOLDED, Fold, Folding, foldings
@@ -46,19 +46,7 @@ _LOOKS = {
 }
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """On a large graph a third of the time would go on looking for cycles that are not there."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def draw_graph(result: Value, highlight: Value | str | None, fold: bool) -> Picture:
     graph = Graph(result)
     start = None if highlight is None else _find(graph, highlight)
