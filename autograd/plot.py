@@ -64,9 +64,8 @@ def decision_boundary(
     across, up = np.meshgrid(*np.linspace(low - margin, high + margin, _GRID).T)
     points = np.vstack([samples, np.column_stack([across.ravel(), up.ravel()])])
     # A perceptron's own predict gives labels, and its sums give a straighter line.
-    outputs = (super(nn.Perceptron, model) if isinstance(model, nn.Perceptron) else model).predict(
-        points
-    )
+    predict = nn.Module.predict if isinstance(model, nn.Perceptron) else type(model).predict
+    outputs = predict(model, points)
     if not np.isfinite(outputs).all():
         raise ValueError("the model's output is NaN or infinite, so it has no boundary")
     if outputs.ndim == 1:
@@ -98,7 +97,7 @@ def decision_boundary(
     ax.set_xlabel(str(first), parse_math=False)
     ax.set_ylabel(str(second), parse_math=False)
     title = "class" if threshold is None else f"1 if output > {threshold:g}"
-    ax.legend(title=title, loc="upper center", ncols=min(len(classes), 5), columnspacing=1)
+    ax.legend(title=title, loc="upper center", ncols=min(len(classes), 5), framealpha=1)
     return ax
 
 

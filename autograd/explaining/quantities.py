@@ -58,7 +58,7 @@ class Calculation:
         self.graph, self.twins = graph, dict[Value, Value]()
         self._slopes = lru_cache(maxsize=32)(self._all_slopes)
         if replaced:
-            changed = set()
+            changed: set[Value] = set()
             for node in graph.nodes:
                 parents, seen = node._inputs()
                 twins = tuple(self.twins.get(parent) for parent in parents)

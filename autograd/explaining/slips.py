@@ -53,6 +53,7 @@ def trace_slips(exact: Calculation, wrong: list[Claim]) -> dict[str, tuple[str, 
                 continue
             if slip.quantity != claim.quantity and not math.isclose(outcome, claim.exact):
                 outcomes[slip.key] = outcome
+        theories: list[tuple[tuple[str, ...], float]]
         theories = [((key,), outcome) for key, outcome in outcomes.items()]
         if len(outcomes) > 1 and claim.exact:  # slips add up side by side, and multiply in a row
             changes = [outcome / claim.exact - 1 for outcome in outcomes.values()]

@@ -83,7 +83,7 @@ class Derivation:
         return lines
 
     def _line(self, show: Callable[[Factor, bool], Text], times: Text) -> list[Text]:
-        pieces, alone = [], len(self.sums) == 1
+        pieces, alone = list[Text](), len(self.sums) == 1
         for terms in self.sums:
             bare = alone or len(terms) > 1
             products = [times.join(show(f, bare and len(t) == 1) for f in t) for t in terms]

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from autograd import examples, nn, plot
+
+X = examples.GATE_INPUTS
+
+
+@pytest.fixture
+def ax():
+    figure = Figure()
+    yield figure.subplots()
+    figure.draw_without_rendering()
+
+
+def test_loss_curve_takes_a_list_or_a_perceptrons_result(ax):
+    result = nn.Perceptron(2).fit(X, examples.AND)
+    assert plot.loss_curve([1, 0.1, 0.001], ax=ax).get_yscale() == "log"
+    assert list(plot.loss_curve(result, ax=ax).lines[1].get_ydata()) == result.mistakes
+
+
+@pytest.mark.parametrize(
+    ("weights", "biases", "output", "labels"),
+    [
+        ([[1, 0]], [0], "identity", [0, 0, 1, 1]),
+        ([[8, 0]], [-4], "identity", [0, 0, 1, 1]),
+        ([[1, 0]], [-0.5], "sigmoid", [0, 0, 1, 1]),
+        ([[2, 0]], [-1], "identity", [-1, -1, 1, 1]),
+        ([[0, 0], [2, 0]], [1, 0], "identity", [0, 0, 1, 1]),
+    ],
+    ids=["mse", "logits", "sigmoid", "signed", "argmax"],
+)
+def test_the_boundary_lies_halfway(ax, weights, biases, output, labels):
+    model = nn.MLP.from_weights([weights], [biases], output=output)
+    assert plot.decision_boundary(model, X, labels, ax=ax) is ax
+    line = next(c for c in ax.collections if getattr(c, "filled", True) is False)
+    assert np.allclose(line.get_paths()[0].vertices[:, 0], 0.5, atol=1e-4)
+
+
+def test_a_perceptrons_boundary_is_where_its_sum_is_zero(ax):
+    model = nn.Perceptron(2)
+    model.fit(X, examples.AND)
+    plot.decision_boundary(model, X, examples.AND, ax=ax)
+    line = next(c for c in ax.collections if getattr(c, "filled", True) is False)
+    assert np.allclose([model(point).data for point in line.get_paths()[0].vertices], 0)
+
+
+def test_gradient_flow_asks_for_backward_and_then_shows_each_layer(ax):
+    example = examples.worked_example()
+    assert "backward()" in plot.gradient_flow(example.model, ax=ax).texts[0].get_text()
+    example.loss.backward()
+    plot.gradient_flow(example.model, ax=ax, label="sigmoid")
+    assert ax.get_yscale() == "log"
+    assert list(ax.lines[0].get_ydata()) == pytest.approx([0.001171455, 0.02999938], rel=1e-6)
