@@ -49,6 +49,7 @@ def as_graph(y: Value, xs: list[Value]) -> list[Value]:
     """The same chain rule with the derivatives run on Values, so that it records itself."""
     trace = mode.tracing()
     if trace:
+        mode.check_size(2 * (y._order - trace.first_node))  # the gradient is about as large again
         trace.must_be_finite.append(y)
     elif not math.isfinite(y._data):
         raise engine.not_finite(y)

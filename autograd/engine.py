@@ -304,8 +304,8 @@ class Value:
         if mode.tracing():
             mode.refuse(
                 "turn a Value into a plain number",
-                "Write ag.exp(v) for math.exp(v), and so on. An argument that is a count or an "
-                "index belongs in static_argnums.",
+                "Write ag.exp(v) for math.exp(v), and ag.dot([i == k for k in range(n)], table) "
+                "for table[i]. A count belongs in static_argnums.",
             )
         raise TypeError(
             "turning a Value into a plain number would drop its gradient. Write ag.exp(v) for "

@@ -54,17 +54,27 @@ class Operation:
         return [0.0 if w is None else d(*operands) for d, w in zip(self.derivatives, wanted)]
 
     def __call__(self, *operands: Scalar) -> Scalar:
-        """Apply to numbers, to arrays, or to anything with a `_record` method."""
-        if any(getattr(operand, "ndim", 0) for operand in operands):
-            import numpy
-
-            with numpy.errstate(all="ignore"):
-                each = numpy.frompyfunc(self, len(operands), 1)(*operands)
-            return each.astype(float) if all(type(x) is float for x in numpy.ravel(each)) else each
+        """Apply to numbers, to anything with a `_record` method, or along lists and arrays."""
+        recorder = None
         for operand in operands:
+            if type(operand) is float:
+                continue
             if hasattr(operand, "_record"):
-                return operand._record(self, operands)
+                recorder = operand
+            elif isinstance(operand, (list, tuple)) or getattr(operand, "ndim", 0) > 0:
+                return self._along(operands)
+        if recorder is not None:
+            return recorder._record(self, operands)
         return self.evaluate([self.number(operand) for operand in operands])
+
+    def _along(self, operands: Sequence[Scalar]) -> Scalar:
+        import numpy
+
+        with numpy.errstate(all="ignore"):
+            each = numpy.frompyfunc(self, len(operands), 1)(*operands)
+        if not any(getattr(operand, "ndim", 0) for operand in operands):
+            return each.tolist()
+        return each.astype(float) if all(type(x) is float for x in numpy.ravel(each)) else each
 
     def number(self, operand: object) -> float:
         if type(operand) is float:

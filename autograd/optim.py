@@ -16,7 +16,7 @@ class Optimizer:
     """Moves parameters against their gradients. A subclass gives `rule` and `remembers`."""
 
     def __init__(self, params: Iterable[Value], lr: float) -> None:
-        if hasattr(params, "parameters") or isinstance(params, Value):
+        if callable(params) or isinstance(params, Value):
             raise TypeError("an optimiser takes a list of Values, such as model.parameters()")
         self.params = list(dict.fromkeys(map(_leaf, params)))
         if not self.params:

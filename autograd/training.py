@@ -13,7 +13,7 @@ from . import functions, losses, optim
 from .choice import check_choice, compile_if, graph_size
 from .data import Array, samples_and_targets
 from .derivatives import as_node
-from .engine import Value
+from .engine import Value, topological_sort
 from .floats import count
 from .progress import Progress
 from .transforms import call_on_values
@@ -58,6 +58,10 @@ def fit(
     `compile` is True (compile or raise), False (run on Values) or "auto" (by the job's size).
     Afterwards every parameter's `.grad` is 0.
     """
+    if isinstance(model, type) or not callable(model):
+        raise TypeError("fit's first argument is a model, such as nn.MLP(2, [4, 1])")
+    if not callable(loss):
+        raise TypeError(f"loss must be a function, such as losses.mse, not {loss!r}")
     samples, targets = samples_and_targets(X, y)
     epochs, n = count(epochs, "epochs", least=0), len(samples)
     batch = n if batch_size is None else min(count(batch_size, "batch_size"), n)
@@ -111,7 +115,7 @@ class _Job:
         if own and set(own).isdisjoint(moved):
             raise ValueError("the optimizer holds none of this model's parameters; make a new one")
         self.parameters = list(dict.fromkeys([*moved, *own]))
-        self.group = 1
+        self.group, self.reaches_parameters = 1, False
         self.first_loss: list[Value] = []
 
     def loss(self, sample: Any, target: Any) -> Value:
@@ -154,6 +158,12 @@ class _Job:
                     sums[epoch] += self.step(rows, lambda part: report(step + part))  # noqa: B023
                     step += 1
                     history.steps_on_values += 1
+                    if step == per_epoch and sums[0] and not self.reaches_parameters:
+                        step = 0
+                        raise ValueError(
+                            "the loss does not depend on any parameter, so nothing can be learnt. "
+                            "Compute it from the model's output itself, not from its .data."
+                        )
             report(step)
         except FloatingPointError as error:
             raise FloatingPointError(
@@ -173,6 +183,10 @@ class _Job:
             part = functions.sum(known + self.losses(rows[start + len(known) : start + self.group]))
             (part / len(rows)).backward()
             total += part.data
+            if not self.reaches_parameters:
+                self.reaches_parameters = not set(self.parameters).isdisjoint(
+                    topological_sort(part)
+                )
         self.optimizer.step()
         return total
 

@@ -71,6 +71,11 @@ class Transformed:
 
 
 class Derivative(Transformed):
+    def __init__(self, f: AnyFunction, kind: str, argnums: Argnums) -> None:
+        if not isinstance(argnums, (int, Sequence)):
+            raise TypeError(f"{kind}(f) gives a function; call that with the point: {kind}(f)(x)")
+        super().__init__(f, kind, argnums)
+
     def __call__(self, *args: Any, **options: Any) -> Any:
         keep_graph = wants_values(args, options)
         places = positions(self.setting, len(args), "argnums")

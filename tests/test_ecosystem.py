@@ -100,3 +100,41 @@ def test_a_hand_written_loop_on_two_moons():
         for p in model.parameters():
             p.data -= (0.5 - 0.4 * step / 80) * p.grad
     assert np.mean([(t > 0) == (s.data > 0) for t, s in zip(y, scores)]) >= 0.95
+
+
+class Transformer(nn.Module):
+    """One block of attention over characters, written from scalars."""
+
+    def __init__(self, vocabulary, length, width=8):
+        rng = np.random.default_rng(0)
+
+        def matrix(rows):
+            return [[Value(w) for w in row] for row in rng.normal(0, 0.3, (rows, width))]
+
+        self.characters, self.positions = matrix(vocabulary), matrix(length)
+        self.query, self.key, self.value = matrix(width), matrix(width), matrix(width)
+        self.head = nn.MLP(width, [width, vocabulary], "gelu", seed=0)
+
+    def forward(self, tokens):
+        xs = []
+        for token, position in zip(tokens, self.positions):
+            hot = [token == k for k in range(len(self.characters))]
+            x = [ag.dot(hot, column) + p for column, p in zip(zip(*self.characters), position)]
+            scale = (ag.dot(x, x) / len(x) + 1e-5) ** -0.5
+            xs.append([v * scale for v in x])
+        query = [ag.dot(row, xs[-1]) for row in self.query]
+        attention = ag.softmax([ag.dot(query, [ag.dot(r, x) for r in self.key]) for x in xs])
+        values = [[ag.dot(row, x) for x in xs] for row in self.value]
+        return self.head([x + ag.dot(attention, column) for x, column in zip(xs[-1], values)])
+
+
+def test_a_transformer_trains_both_ways():
+    _, text = np.unique(list("the cat sat on the mat; "), return_inverse=True)
+    X, y = np.lib.stride_tricks.sliding_window_view(text[:-1], 5), text[5:]
+    histories = []
+    for compile, epochs in (False, 3), (True, 150):
+        model = Transformer(text.max() + 1, 5)
+        histories.append(ag.fit(model, X, y, losses.cross_entropy, epochs=epochs, compile=compile))
+    assert histories[0].loss == pytest.approx(histories[1].loss[:3], rel=1e-9)
+    assert histories[1].steps_on_values == 0
+    assert model.predict(X).argmax(axis=1).tolist() == y.tolist()

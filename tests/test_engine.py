@@ -212,6 +212,7 @@ def test_numpy():
         assert found == pytest.approx(getattr(np, name)([0.5, 1.5]))
     (np.array([[1.0, 2], [3, 4]]) @ xs + np.abs(xs) ** 2).mean().backward()
     assert [v.grad for v in xs] == [2.5, 4.5]
+    assert [v.data for v in ag.relu([x, -x])] == ag.clip((2, -2), 0, 5) == [2, 0]
     assert ag.sigmoid(np.array([0, 800])).tolist() == [0.5, 1.0]
 
 

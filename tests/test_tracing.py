@@ -17,7 +17,7 @@ import pytest
 
 import autograd as ag
 from autograd import Value, nn
-from autograd.compiler import machine, tracing
+from autograd.compiler import machine
 
 K = 2
 settings = types.ModuleType("settings")
@@ -285,7 +285,7 @@ def test_machine_code_is_freed_with_its_function(monkeypatch):
 
 
 def test_the_size_limit(monkeypatch):
-    monkeypatch.setattr(tracing, "MAX_NODES", 1000)
+    monkeypatch.setattr(ag.mode, "MAX_TRACED_NODES", 1000)
     with pytest.raises(ValueError, match="limit of 1,000 nodes"):
         ag.jit(lambda x: sum([x] * 2000))(1.0)
     with pytest.raises(ValueError, match=r"limit.*vmap"):

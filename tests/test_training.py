@@ -221,6 +221,8 @@ def test_ctrl_c_leaves_a_whole_number_of_steps(compile):
         ([[0, "1"]], [0], {}, "real numbers"),
         ([[0, 1]], [0], {"loss": losses.mse}, "3 output.* 1 target"),
         ([[0, 1]] * 9, [0] * 8 + [3], {"batch_size": 2, "shuffle": False}, "class index"),
+        ([[0, 1]], [0], {"loss": lambda y, t: y[0].data ** 2}, "does not depend|cannot read"),
+        ([[0, 1]], [0], {"loss": "mse"}, "must be a function"),
         ([[0, 1]], [0], {"batch_size": 0}, "batch_size"),
         ([[0, 1]], [0], {"epochs": 1.5}, "epochs"),
         ([[0, 1]], [0], {"optimizer": optim.Adam}, "instance"),

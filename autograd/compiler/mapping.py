@@ -12,10 +12,11 @@ from .. import trees
 from ..data import Array
 from ..derivatives import as_node
 from ..engine import Value
+from ..mode import check_size
 from ..transforms import AnyFunction, Transformed, call_on_values, flatten_result, wants_values
 from .executable import Batched
 from .single import current, numbers_in
-from .tracing import check_size, trace
+from .tracing import trace
 
 Axes = int | Sequence[int | None] | None
 

@@ -23,7 +23,7 @@ from ..transforms import (
     positions,
 )
 from .executable import Memory, Single
-from .tracing import check_size, trace
+from .tracing import trace
 
 MAX_VERSIONS = 32  # of one function; past that they are all dropped
 _SCALARS = {float, int, np.float64}
@@ -87,7 +87,7 @@ class _Version:
             return f(*args, **options)
 
         self.call, self.n_scalars = call, trees.size(form)
-        check_size(self.n_scalars)
+        mode.check_size(self.n_scalars)
         example = np.hstack([[], *blocks]).tolist()
         traced, self.bindings = trace(call, [], example, [f, *trees.others(form)])
         self.code, self.captured, self.form = Single(traced), traced.captured, traced.form

@@ -18,7 +18,6 @@ from ..transforms import call_on_values, flatten_result
 from .bindings import Bindings
 from .program import Program
 
-MAX_NODES = 2_000_000
 _one_trace_at_a_time = threading.RLock()
 
 
@@ -27,8 +26,10 @@ class Placeholder(Value):
 
     __slots__ = ()
 
-    def __hash__(self) -> NoReturn:
-        mode.refuse("look a traced number up in a dict or set", "Use ag.where(x == key, a, b).")
+    def __hash__(self) -> int:
+        if mode.tracing():
+            mode.refuse("look a traced number up in a dict or set", "Use ag.where(x == key, a, b).")
+        return super().__hash__()
 
     def __eq__(self, other: object) -> Any:
         if isinstance(other, Value) and other is not self and mode.tracing():
@@ -89,7 +90,7 @@ def _trace_once(
     reader = _Reader(program)
     reader.known |= {node._order: program.new("input") for node in varying}
     reader.known |= {node._order: program.new("shared") for node in uniform}
-    notes = mode.Trace()
+    notes = mode.Trace(reader.start)
     token = mode.trace.set(notes)
     try:
         scalars, form = flatten_result(call_on_values(f, (varying, uniform), {}))
@@ -112,7 +113,7 @@ class _Reader:
 
     def read(self, scalars: Sequence[Scalar], since: int = 0) -> list[int]:
         program, known, constant = self.program, self.known, self.program.constant
-        check_size(Value(0.0)._order - self.start)
+        mode.check_size(Value(0.0)._order - self.start)
         roots = [x for x in scalars if isinstance(x, Value)]
         for node in topological_sort(*roots, since=max(since, self.start)):
             order, op = node._order, node._op
@@ -140,11 +141,3 @@ class _Reader:
         except TypeError as error:
             raise op.not_traceable("forward function") from error
         return self.read(flatten_result(result)[0], since)[0]
-
-
-def check_size(nodes: int) -> None:
-    if nodes > MAX_NODES:
-        raise ValueError(
-            f"the graph is past the compiler's limit of {MAX_NODES:,} nodes. Compile one step or "
-            "one sample, and repeat it with a loop, vmap or fit."
-        )

@@ -16,11 +16,12 @@ from ..collector import collector_paused
 from ..data import Array
 from ..derivatives import as_graph, as_node
 from ..engine import Value
+from ..mode import check_size
 from ..operations import Scalar
 from . import machine
 from .executable import MAX_THREADS, join
 from .plan import Plan, round_up
-from .tracing import Traced, check_size, trace
+from .tracing import Traced, trace
 from .training_loop import WORD, Layout, write_training
 
 _rest = ctypes.CFUNCTYPE(None)(lambda: time.sleep(0))

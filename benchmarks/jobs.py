@@ -1,0 +1,92 @@
+"""Whole jobs: a new process that learns XOR, and digits against scikit-learn."""
+
+import subprocess
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier
+from timing import race, report
+
+import autograd as ag
+from autograd.compiler import machine
+
+DATA = "X, y = [[0., 0], [0, 1], [1, 0], [1, 1]], [0., 1, 1, 0]"
+# 2-4-1, tanh, 1,000 steps of Adam at 0.03. Each script stops with an error unless it learnt XOR.
+XOR = {
+    "ours": """
+import autograd as ag
+model = ag.nn.MLP(2, [4, 1], seed=0)
+ag.fit(model, X, y)
+assert abs(model.predict(X) - y).max() < 0.1
+""",
+    "JAX": """
+import jax, jax.numpy as jnp, numpy as np
+jax.config.update("jax_enable_x64", True)
+X, y, start = np.array(X), np.array(y), np.random.default_rng(0).uniform(-1, 1, 17)
+net = lambda p: jnp.tanh(X @ p[:8].reshape(2, 4) + p[8:12]) @ p[12:16] + p[16]
+def step(state, t):
+    p, m, v = state
+    g = jax.grad(lambda p: ((net(p) - y) ** 2).mean())(p)
+    m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g
+    return (p - 0.03 * m / (1 - 0.9**t) / (jnp.sqrt(v / (1 - 0.999**t)) + 1e-8), m, v), None
+train = jax.jit(lambda p: net(jax.lax.scan(step, (p, 0 * p, 0 * p), np.arange(1., 1001))[0][0]))
+assert abs(np.asarray(train(start)) - y).max() < 0.1
+""",
+    "PyTorch": """
+import torch
+from torch import nn
+torch.manual_seed(0)
+X, y = torch.tensor(X).double(), torch.tensor(y).double()[:, None]
+model = nn.Sequential(nn.Linear(2, 4), nn.Tanh(), nn.Linear(4, 1)).double()
+optimizer = torch.optim.Adam(model.parameters(), 0.03)
+for _ in range(1000):
+    optimizer.zero_grad()
+    nn.functional.mse_loss(model(X), y).backward()
+    optimizer.step()
+assert (model(X) - y).abs().max() < 0.1
+""",
+}
+
+
+def new_process():
+    run = partial(subprocess.run, check=True)
+    scripts = {
+        name: partial(run, [sys.executable, "-c", DATA + code]) for name, code in XOR.items()
+    }
+    report("a new process learns XOR", race(scripts, rounds=5, seconds=0))
+
+
+def digits():
+    X, y = load_digits(return_X_y=True)
+    X, X_test, y, y_test = train_test_split(X / 16, y, random_state=0)
+    accuracy = {}
+
+    def ours(lr, epochs):
+        machine.recently_compiled.cache_clear()
+        model = ag.nn.MLP(64, [32, 10], seed=0)
+        optimizer = ag.optim.Adam(model.parameters(), lr)
+        ag.fit(model, X, y, ag.losses.cross_entropy, optimizer, epochs, batch_size=200, seed=0)
+        return model.predict(X_test).argmax(axis=1)
+
+    def theirs(lr, epochs):
+        model = MLPClassifier([32], "tanh", alpha=0, learning_rate_init=lr, max_iter=epochs)
+        return model.set_params(random_state=0).fit(X, y).predict(X_test)
+
+    def score(name, train, *settings):
+        accuracy[name] = f"{np.mean(train(*settings) == y_test):.1%}"
+
+    warnings.filterwarnings("ignore", "Stochastic Optimizer")
+    for settings in (0.001, 200), (0.01, 20):  # MLPClassifier's defaults, and a short run
+        trainers = {"ours": ours, "MLPClassifier": theirs}
+        times = race({n: partial(score, n, f, *settings) for n, f in trainers.items()}, 5, 0)
+        report(f"digits, {settings[1]} epochs", times)
+        print("  held-out accuracy:", accuracy)
+
+
+if __name__ == "__main__":
+    new_process()
+    digits()
