@@ -58,6 +58,8 @@ def as_graph(y: Value, xs: list[Value]) -> list[Value]:
     arriving: dict[int, tuple[list[Scalar], list[Scalar]]] = {order: ([], []) for order in found}
     between = []
     for node in topological_sort(y, since=min(found, default=0)):
+        if node._left is None and node._right is None:  # a leaf, as most of a network's nodes are
+            continue
         parents, seen = node._inputs()
         wanted = [None if p is None else arriving.get(p._order) for p in parents]
         if any(wanted) or node._order in found:
@@ -86,6 +88,7 @@ def as_graph(y: Value, xs: list[Value]) -> list[Value]:
             else:
                 edges[0].append(grad if slope else 0.0)
             edges[1].append(slope)
+    found |= {order: _add_up(*edges) for order, edges in arriving.items()}  # the leaves
     slopes = [as_node(found[x._order]) for x in xs]
     if trace and higher_order:  # traced code cannot see dead branches, so the engine takes over
         trace.must_be_finite += slopes

@@ -50,7 +50,7 @@ def _unary(name: str) -> Callable[[Value], Value]:
 def _binary(name: str, form: str = "") -> Callable[[Value, Scalar], Value]:
     """The method for `value + other`, or in the forms "reflected" and "+=" for those."""
     op = OPERATIONS[name]
-    forward = op.forward
+    forward, reflected = op.forward, form == "reflected"
 
     def method(self: Value, other: Scalar) -> Value:
         x = self._data
@@ -60,15 +60,15 @@ def _binary(name: str, form: str = "") -> Callable[[Value, Scalar], Value]:
         else:
             if type(other) is float:  # a plain number gets no node of its own
                 y, other = other, None
-            elif type(other) is int and -(10**9) < other < 10**9:
-                y, other = other + 0.0, None
+            elif type(other) is int and other.bit_length() < 1000:
+                y, other = float(other), None
             elif isinstance(other, Value):
                 y = other._data
             elif (y := as_float(other)) is not None:
                 other = None
             else:
                 return NotImplemented  # type: ignore[no-any-return]
-            if form == "reflected":
+            if reflected:
                 self, other = other, self
                 x, y = y, x
             elif form and other is None:

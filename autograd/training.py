@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import random
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,12 +25,19 @@ _GROUP_SIZE = 200_000  # of the graph for one backward pass; a whole batch's mig
 _SAMPLES_A_STRETCH = 1_000_000  # whose shuffled order is drawn at one time
 
 
-@dataclass(repr=False)
 class History:
-    loss: list[float] = field(default_factory=list)  # the mean over each epoch's samples
-    compiled: bool = False
-    steps_on_values: int = 0  # in a compiled run, those that met a NaN in a dead branch
-    reason: str = ""  # why it ran compiled, or on Values
+    """How a run of `fit` went."""
+
+    def __init__(self) -> None:
+        self.compiled = False
+        self.reason = ""  # why it ran compiled, or on Values
+        self.steps_on_values = 0  # in a compiled run, those that met a NaN in a dead branch
+        self._stretches: list[Array] = []
+
+    @functools.cached_property
+    def loss(self) -> list[float]:
+        """The mean over each epoch's samples."""
+        return [mean for stretch in self._stretches for mean in stretch.tolist()]
 
     def __repr__(self) -> str:
         losses = f", loss {self.loss[0]:.4g} → {self.loss[-1]:.4g}" if self.loss else ""
@@ -139,7 +146,7 @@ class _Job:
         self, orders: Array, epochs: int, trainer: Trainer | None, history: History, bar: Progress
     ) -> None:
         """Train for some epochs, and add their mean losses to `history`."""
-        n, before = len(self.samples), len(history.loss)
+        n, before = len(self.samples), sum(map(len, history._stretches))
         per_epoch = -(-n // self.batch)
         sums, step, last = np.zeros(epochs), 0, epochs * per_epoch
 
@@ -171,7 +178,7 @@ class _Job:
                 "The model keeps its last finite weights. A lower learning rate may help."
             ) from error
         finally:
-            history.loss += (sums[: step // per_epoch] / n).tolist()
+            history._stretches.append(sums[: step // per_epoch] / n)
 
     def step(self, rows: Array, report: Callable[[float], None]) -> float:
         """One batch on Values. Returns the sum of its losses."""

@@ -46,8 +46,8 @@ def _take(tree: Any, scalars: list[Scalar], in_blocks: bool) -> Form:
     if type(tree) is float or isinstance(tree, Value):
         scalars.append(tree)
         return None
-    if type(tree) is list and set(map(type, tree)) == {float}:
-        scalars += [tree] if in_blocks else tree
+    if type(tree) is list and (kinds := set(map(type, tree))) in ({float}, {Value}):
+        scalars += [tree] if in_blocks and kinds == {float} else tree
         return list, (None,) * len(tree)
     if isinstance(tree, (list, tuple)):
         kind = type(tree) if hasattr(tree, "_make") else list if isinstance(tree, list) else tuple

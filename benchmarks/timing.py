@@ -57,6 +57,8 @@ def report(workload, times, per=1):
     """One row: our time, then each peer's time and how many times ours that is."""
     ours = times["ours"]
     peers = [
-        f"{name} {show(t / per)} ({t / ours:.3g}×)" for name, t in times.items() if name != "ours"
+        f"{name} {show(t / per)} ({float(format(t / ours, '.3g')):g}×)"
+        for name, t in times.items()
+        if name != "ours"
     ]
     print(f"{workload:<30} {show(ours / per):>9}   {', '.join(peers)}", flush=True)

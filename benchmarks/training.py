@@ -1,6 +1,7 @@
 """Compiled training against JAX, CasADi and PyTorch: time per step, and time to compile."""
 
 import copy
+import gc
 import sys
 from dataclasses import dataclass
 from functools import partial
@@ -164,7 +165,7 @@ def casadi_fold(w):
     for i, matrix in enumerate(symbols):
         x = matrix @ casadi.vertcat(casadi.tanh(x) if i else x, casadi.DM.ones(1, len(w.X)))
     p = casadi.vertcat(*map(casadi.vec, symbols))
-    loss = casadi.sumsqr(x - w.y.T) / w.y.size
+    loss = casadi.sumsqr(x - casadi.DM(w.y.T)) / w.y.size
     step = casadi.Function("step", [p], [p - LR * casadi.gradient(loss, p)], {"cse": True})
     start, folds = np.concatenate([np.c_[pair].ravel("F") for pair in w.start]), {}
 
@@ -213,16 +214,18 @@ def per_step(w, runs):
     """A long run's time less a one-epoch run's, which has the same fixed costs."""
     contestants, steps = {}, {}
     for name, run in runs.items():
-        epochs = 1
-        while True:
-            epochs *= 4
-            run(1), run(epochs)
-            if once(partial(run, epochs)) - once(partial(run, 1)) > 0.15 + once(partial(run, 1)):
-                break
+        fixed, epochs = best(partial(run, 1)), 2
+        while (extra := best(partial(run, epochs)) - fixed) < 0.03 + fixed / 2:
+            epochs *= 10
+        epochs = int(epochs * (0.3 + fixed) / extra) + 2
         contestants[name, 0], contestants[name, 1] = partial(run, 1), partial(run, epochs)
         steps[name] = (epochs - 1) * w.batches
-    times = race(contestants, rounds=5, seconds=0.05)
+    times = race(contestants, rounds=5, seconds=0)
     return {name: (times[name, 1] - times[name, 0]) / steps[name] for name in runs}
+
+
+def best(run):
+    return min(once(run), once(run))
 
 
 def compile_times(w):
@@ -239,6 +242,7 @@ def compile_times(w):
 
 
 def main(names=()):
+    gc.freeze()  # the peers' millions of objects are nobody's garbage
     for w in workloads():
         if w.name in names or not names:
             runs = {"ours": ours(w)} | {n: PEERS[n](w) for n in ("lax.scan", *w.more_peers)}

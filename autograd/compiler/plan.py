@@ -179,7 +179,7 @@ class Plan:
         self.steps.append((("reduce", op, in_work), table))
 
     def _add_product(self, product: MatrixProduct) -> None:
-        height, padding = self._block_height(len(product.rows))
+        height, padding = self._block_height(len(product.rows), self.lanes)
         rows, results = product.rows, [self.address[i] for i in product.results]
         table = [len(rows) + padding, len(product.vector), 0]
         table += rows + rows[-1:] * padding + results + results[-1:] * padding
@@ -195,16 +195,18 @@ class Plan:
         samples = [s * wide for s in range(self.tile)]
         table = [width, *sources, *places, *self.lane_addresses, *samples]
         self.steps.append((("pack",), table))
-        height, padding = self._block_height(len(outer.left))
+        height, padding = self._block_height(len(outer.left), wide)
         rows = [address[i] for i in outer.left]
         table = [len(rows) + padding, self.tile, width // wide]
         table += rows + rows[-1:] * padding + outer.starts + [self.spare] * padding
         self.steps.append((("matrix_product", height, True), table + self.lane_addresses + samples))
 
-    def _block_height(self, rows: int) -> tuple[int, int]:
+    def _block_height(self, rows: int, lanes: int) -> tuple[int, int]:
         """How many rows to hold in registers at a time, and the padding that takes."""
-        most = min(self.target.block_height, rows)
-        height = min(range(most, most // 2, -1), key=lambda h: -(-rows // h) * max(h + 1, 5))
+        # It takes about eight registers of sums to keep the multipliers busy.
+        most, least = (self.target.block_height, 4) if lanes > self.target.native else (8, 8)
+        most = min(most, rows)
+        height = min(range(most, most // 2, -1), key=lambda h: -(-rows // h) * (max(h, least) + 1))
         return height, -rows % height
 
 

@@ -26,7 +26,7 @@ from .training_loop import WORD, Layout, write_training
 
 _rest = ctypes.CFUNCTYPE(None)(lambda: time.sleep(0))
 # A shard must outweigh handing it the weights and fetching its totals.
-_CYCLES_A_SHARD, _CYCLES_A_PARAMETER = 8_000, 6
+_CYCLES_A_SHARD, _CYCLES_A_PARAMETER = 4_000, 8
 
 
 class Trainer:
@@ -69,15 +69,16 @@ class Trainer:
             program, totals = traced.program, [*traced.results, traced.check]
             self.plan = plan = Plan(program, target, lanes, batch, totals)
         worth = plan.cost * batch / (_CYCLES_A_SHARD + _CYCLES_A_PARAMETER * len(parameters))
-        shards = max(1, min(MAX_THREADS, int(worth), batch // lanes))
+        threads = max(1, min(MAX_THREADS, int(worth), batch // lanes))
+        # With shards to spare, a thread on a busy core just takes fewer.
+        shards = threads * max(1, min(4, int(worth / threads / 12))) if threads > 1 else 1
         first_column = round_up(plan.n_shared + len(plan.constants), 8)
         columns = [first_column + i * len(shared) for i in range(len(optimizer.remembers()))]
         self.state_size = first_column + len(columns) * len(shared)
-        sizes = (round_up(size, 16) for size in (plan.work_size, plan.totals_size))
-        self.layout = Layout(len(shared), [0, *columns], shards, *sizes)
+        self.layout = Layout(len(shared), [0, *columns], shards, round_up(plan.totals_size, 16))
         source = write_training(plan, _trace_rule(optimizer), self.layout)
         code = machine.recently_compiled(source, target)
-        self._threads = [code.function(name, 1) for name in ["train", *["help"] * (shards - 1)]]
+        self._threads = [code.function(name, 2) for name in ["train", *["help"] * (threads - 1)]]
 
     def run(
         self, orders: Array, losses: Array, first: int, last: int, report: Callable[[int], None]
@@ -109,7 +110,6 @@ class Trainer:
             "settings": np.array([optimizer.lr], np.float64),
             "current": states[0],
             "spare": states[1],
-            "works": machine.aligned_zeros(layout.shards * layout.work_size),
             "totals": machine.aligned_zeros(layout.shards * layout.totals_size),
         }
         words = {name: array.ctypes.data for name, array in arrays.items()} | {
@@ -126,12 +126,15 @@ class Trainer:
         job[[WORD[name] for name in words]] = list(words.values())
         done = threading.Event()
 
-        def work(function: Any, keep_alive: Any = arrays) -> None:
-            function(job.ctypes.data)
+        def take_part(function: Any, work: Array, keep_alive: Any = arrays) -> None:
+            function(job.ctypes.data, work.ctypes.data)
             done.set()
 
         # The machine code runs in other threads, so this one stays free for Ctrl-C.
-        threads = [threading.Thread(target=work, args=[function]) for function in self._threads]
+        threads = [
+            threading.Thread(target=take_part, args=[f, machine.aligned_zeros(self.plan.work_size)])
+            for f in self._threads
+        ]
         try:
             for thread in threads:
                 thread.start()

@@ -14,7 +14,7 @@ from .tracing import Traced
 _SIGNALS = "stop offered claimed finished reached"
 _FIELDS = (
     "tables samples n_samples batch order order_step losses first last steps_before settings "
-    "current spare works totals rest batch_order batch_size"
+    "current spare totals rest batch_order batch_size"
 )
 WORD = {name: 8 * i for i, name in enumerate(_SIGNALS.split())}
 WORD |= {name: 8 * len(WORD) + i for i, name in enumerate(_FIELDS.split())}
@@ -27,14 +27,14 @@ class Layout(NamedTuple):
 
     n_parameters: int  # padded to whole vectors
     columns: list[int]  # where each column starts in a state array
-    shards: int  # parts of a batch, each with its own work and totals
-    work_size: int
+    shards: int  # parts of a batch, each with its own totals
     totals_size: int
 
 
 class _Job:
     def __init__(self, code: Code) -> None:
-        self.code, self.block = code, code.arguments[0]
+        self.code = code
+        self.block, self.work = code.arguments[:2]  # each thread has its own work array
 
     def __getitem__(self, name: str) -> Register:
         return self.block.load(WORD[name], "i64")
@@ -65,30 +65,29 @@ class _Job:
 def write_training(plan: Plan, rule: Traced, layout: Layout) -> str:
     module = Module()
     write_tile(module, plan)
-    with module.function("shard", "ptr", "i64") as code:
+    with module.function("shard", "ptr", "ptr", "i64") as code:
         _shard(_Job(code), plan, layout)
     if layout.shards > 1:
-        with module.function("claim", "ptr") as code:
+        with module.function("claim", "ptr", "ptr") as code:
             _claim(_Job(code), layout)
-        with module.function("help", "ptr") as code:
+        with module.function("help", "ptr", "ptr") as code:
             job, spins = _Job(code), Variable(code.constant(0))
             top = code.label()
             with code.when(job.see("stop").equals(0), repeat_from=top):
-                with code.when(code.call("i64", "@claim", job.block) > 0):
+                with code.when(code.call("i64", "@claim", job.block, job.work) > 0):
                     spins.set(code.constant(0))
                 job.rest_now_and_then(spins)
-    with module.function("train", "ptr") as code:
+    with module.function("train", "ptr", "ptr") as code:
         _train(_Job(code), plan, rule, layout)
     return str(module)
 
 
 def _shard(job: _Job, plan: Plan, layout: Layout) -> None:
     """Add up one part of the batch, a tile at a time."""
-    code, shard = job.code, job.code.arguments[1]
+    code, work, shard = job.code, job.work, job.code.arguments[2]
     size, lanes = job["batch_size"], plan.lanes
     part = (size + (layout.shards * lanes - 1)) // (layout.shards * lanes) * lanes
     start, stop = shard * part, (shard * part + part).at_most(size)
-    work = job.pointer("works").at(shard * layout.work_size)
     totals = job.pointer("totals").at(shard * layout.totals_size)
     with code.when(start < stop), code.loop(start, stop, plan.tile) as first:
         with code.when(job.see("stop") > 0):
@@ -117,7 +116,7 @@ def _claim(job: _Job, layout: Layout) -> None:
         swap = f"cmpxchg {job.block.at(WORD['claimed'])}, {ticket}, {ticket + 1} acq_rel acquire"
         won = code.emit("i1", f"extractvalue {code.emit('{i64, i1}', swap)}, 1")
         with code.when(won):
-            code.call("i64", "@shard", job.block, ticket % layout.shards)
+            code.call("i64", "@shard", job.block, job.work, ticket % layout.shards)
             code.emit("i64", f"atomicrmw add {job.block.at(WORD['finished'])}, i64 1 acq_rel")
             code.finish(1)
 
@@ -134,13 +133,13 @@ def _train(job: _Job, plan: Plan, rule: Traced, layout: Layout) -> None:
             epoch.get() * job["order_step"] + start.get(), "i32"
         )
         if layout.shards == 1:
-            code.call("i64", "@shard", job.block, 0)
+            code.call("i64", "@shard", job.block, job.work, 0)
         else:
             offered, spins = job["offered"] + layout.shards, Variable(code.constant(0))
             job.tell("offered", offered)
             top = code.label()
             with code.when(job.see("finished") < offered, repeat_from=top):
-                code.call("i64", "@claim", job.block)
+                code.call("i64", "@claim", job.block, job.work)
                 job.rest_now_and_then(spins)
         loss, check = (_collect(job, layout, layout.n_parameters + i, "double") for i in (0, 1))
         spoilt = _update(job, plan.target.wide, rule, layout, size, job["steps_before"] + step + 1)

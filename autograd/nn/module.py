@@ -34,6 +34,8 @@ class Module:
                     found.append(item)
             elif item is not self and _lists_its_own(item):
                 stack += list(item.parameters())[::-1]
+            elif type(item) is list:
+                stack += item[::-1]
             else:
                 stack += [member for _, member in members(item)][::-1]
         mark_as_parameters(found)
