@@ -331,11 +331,12 @@ _blanks: Iterator[Value] = itertools.starmap(object.__new__, itertools.repeat((V
 
 def read(op: Operation, operands: Sequence[Scalar]) -> tuple[tuple[Any, ...], list[float]]:
     """Split operands into their nodes (None for a plain number) and their present values."""
-    try:
-        return tuple(operands), [operand._data for operand in operands]
-    except AttributeError:
-        nodes = tuple([x if isinstance(x, Value) else None for x in operands])
-        return nodes, [op.number(x) if n is None else n._data for n, x in zip(nodes, operands)]
+    nodes = tuple([x if isinstance(x, Value) else None for x in operands])
+    values = [
+        x if type(x) is float else op.number(x) if n is None else n._data
+        for n, x in zip(nodes, operands)
+    ]
+    return nodes, values
 
 
 def record(op: Operation, parents: tuple[Value | None, ...], values: list[float]) -> Value:

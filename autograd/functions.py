@@ -36,14 +36,14 @@ def dot(xs: Iterable[Scalar], ys: Iterable[Scalar]) -> Scalar:
 def logsumexp(xs: Iterable[Scalar]) -> Scalar:
     """log Σ exp(x), without overflow."""
     top, _, _, one, rest = _shift(as_list(xs, "logsumexp", allow_empty=False))
-    return ops.where(abs(top) == math.inf, top, top + ops.log1p(rest + (one - 1.0)))
+    return choose(abs(top) == math.inf, top, top + ops.log1p(rest + (one - 1.0)))
 
 
 def softmax(xs: Iterable[Scalar]) -> list[Scalar]:
     """exp(x) / Σ exp(x) for each x, without overflow."""
     _, ones, others, one, rest = _shift(as_list(xs, "softmax", allow_empty=False))
     whole = rest + one
-    return [ops.where(is_top, 1.0, other) / whole for is_top, other in zip(ones, others)]
+    return [choose(is_top, 1.0, other) / whole for is_top, other in zip(ones, others)]
 
 
 def _shift(xs: list[Scalar]) -> tuple[Scalar, list[Scalar], list[Scalar], Scalar, Scalar]:
@@ -53,8 +53,13 @@ def _shift(xs: list[Scalar]) -> tuple[Scalar, list[Scalar], list[Scalar], Scalar
     wins = [ops.where(x >= top, 1.0, 0.0) for x in xs]
     one = ops.where(sum(wins) == 1, 1.0, 0.0)
     ones = [win * one for win in wins]
-    others = [ops.where(is_top, 0.0, ops.exp(x - top)) for x, is_top in zip(xs, ones)]
+    others = [choose(is_top, 0.0, ops.exp(x - top)) for x, is_top in zip(xs, ones)]
     return top, ones, others, one, sum(others)
+
+
+def choose(condition: Scalar, x: Scalar, y: Scalar) -> Scalar:
+    """`where` for a rare case: unless it applies, or may, the graph shows no sign of it."""
+    return ops.where(condition, x, y) if isinstance(condition, Value) or condition else y
 
 
 def _reduce(name: str, xs: list[Scalar]) -> Scalar:

@@ -8,6 +8,7 @@ from typing import Any
 from . import functions, mode
 from .engine import Value
 from .floats import as_float
+from .functions import choose
 from .operations import Scalar, relu, softplus, where
 
 
@@ -31,8 +32,8 @@ def cross_entropy(output: Any, target: Any) -> Scalar:
     chosen = [targets[0] == k for k in range(len(logits))]
     rule = f"class index out of range: {len(logits)} outputs take 0 to {len(logits) - 1}"
     _require(functions.sum(chosen) == 1, rule, targets[0])
-    right = functions.sum([where(c, logit, 0.0) for c, logit in zip(chosen, logits)])
-    wrong = [where(c, -math.inf, logit) for c, logit in zip(chosen, logits)]
+    right = functions.sum([choose(c, logit, 0.0) for c, logit in zip(chosen, logits)])
+    wrong = [choose(c, -math.inf, logit) for c, logit in zip(chosen, logits)]
     # In this form a confident, right answer keeps its tiny loss and gradient.
     return softplus(functions.logsumexp(wrong) - right)
 

@@ -3,6 +3,7 @@
 import copy
 import math
 import pickle
+import sys
 import tempfile
 from pathlib import Path
 
@@ -97,7 +98,7 @@ def cases(k, folder):
 def main():
     with tempfile.TemporaryDirectory() as folder:
         usual, large = cases(1, Path(folder)), cases(10, Path(folder))
-        for name in usual:
+        for name in sys.argv[1:] or usual:
             one, ten = (min(once(run[name]) for _ in range(2)) for run in (usual, large))
             print(f"{name:<30} {show(one):>9} {show(ten):>9} {ten / one:5.1f}×", flush=True)
 

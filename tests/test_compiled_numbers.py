@@ -116,7 +116,8 @@ def test_a_long_program_that_never_repeats():
         return ag.sum([run_graph(ag, graph[i : i + 10], xs) for i in range(0, len(graph), 10)])
 
     point = [0.3, -0.7, 1.1]
-    assert ag.jit(ag.grad(f))(point) == pytest.approx(ag.grad(f)(point), rel=1e-10)
+    for found in (ag.jit(ag.grad(f))(point), ag.vmap(ag.grad(f))([point])[0]):
+        assert found == pytest.approx(ag.grad(f)(point), rel=1e-10)
 
 
 def test_a_dead_branch_behind_an_infinite_weight():

@@ -223,14 +223,14 @@ class Module:
         self.definitions: list[str] = []
 
     @contextlib.contextmanager
-    def function(self, name: str, *types: str) -> Iterator[Code]:
+    def function(self, name: str, *types: str, returns: str = "i64") -> Iterator[Code]:
         code = Code(self, types)
         yield code
         self.definitions += [
-            f"define i64 @{name}({', '.join(map(str, code.arguments))}) #0 {{",
+            f"define {returns} @{name}({', '.join(map(str, code.arguments))}) #0 {{",
             *code.variables,
             *code.lines,
-            "ret i64 0\n}",
+            f"ret {returns} zeroinitializer\n}}",
         ]
 
     def __str__(self) -> str:

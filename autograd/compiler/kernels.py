@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .instructions import FOLDS, INSTRUCTIONS
+from .instructions import FOLDS, INSTRUCTIONS, POLYNOMIALS
 from .ir import Code, Module, Operand, Register, Variable, vector
 from .plan import ACCUMULATORS, Plan
 
 Address = Callable[[Register], Operand]
 _SIGNATURE = "ptr", "ptr", "ptr", "ptr", "i64"  # work, shared, totals, table, samples
+_MOST_INLINE = 40
 
 
 def write_tile(module: Module, plan: Plan) -> None:
     """Define `@tile(work, shared, totals, tables, samples)`, which takes every step in turn."""
+    instructions = _instructions_for(module, plan)
     for i, (kind, *settings) in enumerate(plan.kernels):
         with module.function(f"kernel{i}", *_SIGNATURE) as code:
-            getattr(_Writer(code, plan), kind)(*settings)
+            getattr(_Writer(code, plan, instructions), kind)(*settings)
     pointers = ", ".join(f"ptr @kernel{i}" for i in range(len(plan.kernels)))
     module.definitions.append(f"@kernels = constant [{len(plan.kernels)} x ptr] [{pointers}]")
     with module.function("tile", *_SIGNATURE) as code:
@@ -28,8 +30,23 @@ def write_tile(module: Module, plan: Plan) -> None:
             code.call("i64", kernel.name, work, shared, totals, table, samples)
 
 
+def _instructions_for(module: Module, plan: Plan) -> dict[str, Callable[..., Register]]:
+    """Polynomials run fastest inline, but where there are many they compile once and are called."""
+    bodies = [kernel[1] for kernel in plan.kernels if kernel[0] == "loop"]
+    used = [op for body in bodies for op, _, _ in body if op in POLYNOMIALS]
+    instructions = dict(INSTRUCTIONS)
+    if len(used) > _MOST_INLINE:
+        type = vector(plan.lanes)
+        for op in sorted(set(used)):
+            with module.function(f"our.{op}", type, returns=type) as code:
+                code.finish(INSTRUCTIONS[op](*code.arguments))
+            instructions[op] = lambda x, op=op: x.code.call(type, f"@our.{op}", x)
+    return instructions
+
+
 class _Writer:
-    def __init__(self, code: Code, plan: Plan) -> None:
+    def __init__(self, code: Code, plan: Plan, instructions: dict[str, Any]) -> None:
+        self.instructions = instructions
         self.code, self.plan, self.lanes, self.type = code, plan, plan.lanes, vector(plan.lanes)
         self.work, self.shared, self.totals, self.table, self.samples = code.arguments
         self.vectors = (self.samples + (self.lanes - 1)) // self.lanes
@@ -60,7 +77,7 @@ class _Writer:
                     if op == "total":
                         sums[place].set(sums[place].get() + self._is_sample(v).select(xs[0], 0.0))
                         continue
-                    values[i] = xs[0] if op == "output" else INSTRUCTIONS[op](*xs)
+                    values[i] = xs[0] if op == "output" else self.instructions[op](*xs)
                     if place is not None:
                         work.store(row.entry(place), values[i])
             for place, total in sums.items():
