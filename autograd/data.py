@@ -48,6 +48,14 @@ def samples_and_targets(X: Any, y: Any) -> tuple[Array, Array]:
     return samples, targets[:, 0] if targets.shape[1:] == (1,) else targets
 
 
+def two_classes(labels: Array) -> tuple[int, int]:
+    """(-1, 1) or (0, 1), whichever the labels are."""
+    found = set(labels.ravel().tolist())
+    if labels.ndim != 1 or not (found <= {0, 1} or found <= {-1, 1}):
+        raise ValueError(f"one output takes one label a sample, ±1 or 0/1, not {sorted(found)[:6]}")
+    return -1 if -1 in found else 0, 1
+
+
 def _numbers(objects: Array, name: str) -> Array:
     numbers = [x.data if isinstance(x, Value) else as_float(x) for x in objects.flat]
     if None in numbers:

@@ -7,6 +7,7 @@ from typing import Any
 
 from . import engine, mode, trees
 from .engine import Value, read, record, topological_sort
+from .errors import not_finite
 from .operations import OPERATIONS, Scalar, where
 
 _IDENTITY, _TIMES, _CHAIN = (OPERATIONS[name] for name in ("identity", "times", "chain"))
@@ -52,7 +53,7 @@ def as_graph(y: Value, xs: list[Value]) -> list[Value]:
         mode.check_size(2 * (y._order - trace.first_node))  # the gradient is about as large again
         trace.must_be_finite.append(y)
     elif not math.isfinite(y._data):
-        raise engine.not_finite(y)
+        raise not_finite(y)
     found: dict[int, Scalar] = {x._order: 0.0 for x in xs}
     # For each node between xs and y: the gradients that reach it, and the slope of each edge.
     arriving: dict[int, tuple[list[Scalar], list[Scalar]]] = {order: ([], []) for order in found}

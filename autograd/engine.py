@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from . import mode
+from .errors import as_label, as_number, not_finite
 from .floats import as_float
 from .operations import OPERATIONS, Operation, Scalar, define
 
@@ -136,8 +137,8 @@ class Value:
     _y: Any
 
     def __init__(self, data: Any, label: str = "", requires_grad: bool = True) -> None:
-        self._data = data if type(data) is float else _number(data, "a Value")
-        self._label = label if type(label) is str else _text(label)
+        self._data = data if type(data) is float else as_number(data, "a Value")
+        self._label = label if type(label) is str else as_label(label)
         self._op, self._order = VARIABLE if requires_grad else CONSTANT, next(_counter)
         self._left = self._right = self._y = None
         self._grad = self._x = 0.0
@@ -153,7 +154,7 @@ class Value:
     def data(self, number: Any) -> None:
         if mode.tracing():
             mode.refuse("set .data", "Return the new value, and set it outside.")
-        self._data = number if type(number) is float else _number(number, ".data")
+        self._data = number if type(number) is float else as_number(number, ".data")
 
     @property
     def grad(self) -> float:
@@ -166,7 +167,7 @@ class Value:
     def grad(self, number: Any) -> None:
         if mode.tracing():
             mode.refuse("set .grad", "Use ag.grad or ag.gradients.")
-        self._grad = number if type(number) is float else _number(number, ".grad")
+        self._grad = number if type(number) is float else as_number(number, ".grad")
         if not self._op.derivatives:
             self._x = self._grad
 
@@ -177,7 +178,7 @@ class Value:
 
     @label.setter
     def label(self, label: str) -> None:
-        self._label = _text(label)
+        self._label = as_label(label)
 
     @property
     def requires_grad(self) -> bool:
@@ -437,46 +438,7 @@ def _clear_and_sort(result: Value) -> list[Value]:
     return nodes
 
 
-def not_finite(result: Value) -> FloatingPointError:
-    """The error for differentiating NaN or infinity. It says where that first appeared."""
-    node, value = result, result._data
-    while node.op:
-        parents, seen = node._inputs()
-        spoilt = [i for i, x in enumerate(seen) if parents[i] is not None and not math.isfinite(x)]
-        if node.op.name == "where":
-            spoilt = [i for i in spoilt if i == (1 if seen[0] else 2)]
-        if not spoilt:
-            break
-        culprit = next((i for i in spoilt if repr(seen[i]) == repr(value)), spoilt[0])
-        node, value = parents[culprit], seen[culprit]
-    name = f" {node.label!r}" if node.label else ""
-    if node.op:
-        shown = [
-            f"{p.label}={x!r}" if p is not None and p.label else repr(x)
-            for p, x in zip(*node._inputs())
-        ]
-        operands = ", ".join(shown if len(shown) <= 8 else [*shown[:8], "…"])
-        symbol = f" ({node.op.symbol})" if not node.op.symbol[0].isalpha() else ""
-        cause = f"the node{name} where {node.op.name}{symbol} of ({operands}) gave {value}"
-    else:
-        cause = f"the input{name}, which was {value}"
-    return FloatingPointError(f"cannot differentiate {result._data}. The trouble began at {cause}.")
-
-
 def mark_as_parameters(leaves: Iterable[Value]) -> None:
     for leaf in leaves:
         if leaf._op is VARIABLE:
             leaf._op = PARAMETER
-
-
-def _number(number: Any, holder: str) -> float:
-    if (converted := as_float(number)) is not None:
-        return converted
-    hint = ". Use it as it is, or take its .data" if isinstance(number, Value) else ""
-    raise TypeError(f"{holder} holds one real number, not {type(number).__name__}{hint}")
-
-
-def _text(label: object) -> str:
-    if not isinstance(label, str):
-        raise TypeError(f"a label is text, not {type(label).__name__}")
-    return str(label)

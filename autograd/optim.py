@@ -36,7 +36,7 @@ class Optimizer:
 
     def step(self) -> None:
         """Update every parameter from its `.grad`: all of them, or on an error none."""
-        moving = self.moving()
+        self.lr, moving = setting(self.lr, "lr"), self.moving()  # a schedule may have set it
         grads = [self.params[i].grad for i in moving]
         before = self.columns(moving)
         after = list(zip(*map(self.rule(self.steps + 1), before[0], grads, *before[1:])))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import nn
-from .data import Array, samples_and_targets
+from .data import Array, samples_and_targets, two_classes
 from .engine import Value
 from .functions import as_list
 
@@ -69,7 +69,7 @@ def decision_boundary(
     if not np.isfinite(outputs).all():
         raise ValueError("the model's output is NaN or infinite, so it has no boundary")
     if outputs.ndim == 1:
-        classes = _two_classes(labels)
+        classes = list(two_classes(labels))
         if threshold is None:
             threshold = _threshold(model, outputs[: len(samples)], labels)
         scores = np.column_stack([np.full_like(outputs, threshold), outputs])
@@ -97,15 +97,9 @@ def decision_boundary(
     ax.set_xlabel(str(first), parse_math=False)
     ax.set_ylabel(str(second), parse_math=False)
     title = "class" if threshold is None else f"1 if output > {threshold:g}"
-    ax.legend(title=title, loc="upper center", ncols=min(len(classes), 5), framealpha=1)
+    # Inside the axes, the legend's markers would pass for samples.
+    ax.legend(title=title, loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=5, frameon=False)
     return ax
-
-
-def _two_classes(labels: Array) -> list[int]:
-    found = set(labels.ravel().tolist())
-    if labels.ndim != 1 or not (found <= {0, 1} or found <= {-1, 1}):
-        raise ValueError(f"one output needs one label a sample, 0/1 or ±1, not {sorted(found)[:6]}")
-    return [-1 if -1 in found else 0, 1]
 
 
 def _class_indices(labels: Array, count: int) -> Array:

@@ -12,7 +12,8 @@ from typing import Any
 
 from . import mode, trees
 from .derivatives import as_floats, as_graph, as_node
-from .engine import Value, not_finite
+from .engine import Value
+from .errors import not_finite
 from .functions import dot
 from .operations import Scalar
 

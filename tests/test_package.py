@@ -17,7 +17,7 @@ ROOT = Path(__file__).parent.parent
 # Top to bottom: the modules of each layer, and the libraries that they may import.
 LAYERS = [
     ("floats operations", "numpy"),
-    ("mode collector engine pickling", ""),
+    ("mode collector engine errors pickling", ""),
     (
         "functions trees data derivatives transforms differences naming losses optim nn state",
         "numpy",

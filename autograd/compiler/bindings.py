@@ -111,6 +111,9 @@ class Bindings:
 
         return self._watch(partial(namespace.get, key, _MISSING), write)
 
+    def _watch_attribute(self, owner: Any, name: str) -> Any:
+        return self._watch(partial(getattr, owner, name, _MISSING), partial(setattr, owner, name))
+
     def _visit(self, item: Any) -> Iterator[Any]:
         """Watch what can change in `item`, and yield what it leads to."""
         if isinstance(item, types.FunctionType):
@@ -174,6 +177,7 @@ class Bindings:
             return
         yield from (function.__defaults__, function.__kwdefaults__)
         yield from map(sys.modules.get, imports)
+        self._watch_attribute(function, "__code__")  # Jupyter's autoreload replaces it
         if attributes & vars(function).keys():
             self._owners[id(function)] = function, set()
         for name, cell in zip(function.__code__.co_freevars, cells):
@@ -208,8 +212,7 @@ class Bindings:
                 continue
             inherited = getattr(type(owner), name, _MISSING)
             if isinstance(inherited, types.MemberDescriptorType):  # a slot
-                read = partial(getattr, owner, name, _MISSING)
-                yield self._watch(read, partial(setattr, owner, name))
+                yield self._watch_attribute(owner, name)
             elif name in namespace or (type(inherited) in _PLAIN and type(namespace) is dict):
                 yield self._watch_key(namespace, name)
 

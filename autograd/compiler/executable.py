@@ -59,6 +59,7 @@ class Single:
             code.call("i64", "@tile", memory.at(self.first_output), memory, memory, tables, 1)
         compiled = machine.MachineCode(str(module), plan.target)
         self.call = compiled.function("call", 2, brief=plan.cost < 10_000)
+        self.call.argtypes = None  # a Memory's pointers need no converting
         self.idle: list[Memory] = []  # a call takes one, so that two threads never share it
 
 

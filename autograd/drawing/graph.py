@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ..derivatives import as_floats
-from ..engine import Value, not_finite, topological_sort
+from ..engine import Value, topological_sort
+from ..errors import not_finite
 from ..naming import unique_names
 from ..operations import OPERATIONS, Operation
 from .style import figure, plural

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from .. import nn, trees
 from ..derivatives import as_floats
-from ..engine import Value, not_finite, topological_sort
+from ..engine import Value, topological_sort
+from ..errors import not_finite
 from ..nn.networks import activation_name
 from . import style
 from .graph import is_weighted_sum

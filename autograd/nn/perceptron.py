@@ -28,13 +28,10 @@ class Perceptron(Neuron):
 
     def fit(self, X: Any, y: Any, lr: float = 1.0, epochs: int = 100) -> PerceptronResult:
         """Descend J = Σ −y·(w·x + b) over the samples that are wrong, until none is."""
-        from ..data import samples_and_targets
+        from ..data import samples_and_targets, two_classes
 
         samples, targets = samples_and_targets(X, y)
-        labels = set(targets.ravel().tolist())
-        if targets.ndim != 1 or not (labels <= {-1, 1} or labels <= {0, 1}):
-            found = sorted(labels)[:6]
-            raise ValueError(f"a perceptron takes one label a sample, ±1 or 0/1, not {found}")
+        classes = two_classes(targets)
         data = list(zip(samples.tolist(), [1.0 if t == 1 else -1.0 for t in targets.tolist()]))
         optimizer, epochs = optim.SGD(self.parameters(), lr), count(epochs, "epochs", least=0)
 
@@ -43,7 +40,7 @@ class Perceptron(Neuron):
             return [margin for x, sign in data if not (margin := sign * self(x)) > 0]
 
         margins, mistakes = wrong(), []
-        self.classes = (int(min(labels)), 1) if labels != {1} else self.classes
+        self.classes = classes if targets.min() < 1 else self.classes
         for _ in range(epochs):
             mistakes.append(len(margins))
             if not margins:
