@@ -36,7 +36,7 @@ def in_casadi(f, n):
 
 def contest(workload, contestants, per=1):
     answers = {name: jax.tree.leaves(run()) for name, run in contestants.items()}
-    agree({name: np.hstack([np.ravel(x) for x in xs]) for name, xs in answers.items()})
+    agree({name: np.hstack([np.array(x).ravel() for x in xs]) for name, xs in answers.items()})
     report(workload, race(contestants), per)
 
 
@@ -50,7 +50,9 @@ def call():
         "CasADi": lambda: symbolic(point),
     }
     agree({"ours": np.hstack(ours(-4.0, 2.0)), "jax.jit": np.hstack(theirs(a, b))})
-    agree({"ours": np.hstack(ours(-4.0, 2.0)), "CasADi": np.vstack(symbolic(point)).ravel()})
+    agree(
+        {"ours": np.hstack(ours(-4.0, 2.0)), "CasADi": casadi.vertcat(*symbolic(point)).elements()}
+    )
     report("call", race(contestants))
 
 

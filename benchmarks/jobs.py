@@ -61,30 +61,27 @@ def new_process():
 
 
 def digits():
+    """One network, with MLPClassifier's defaults: Adam at 0.001, batches of 200, 200 epochs."""
     X, y = load_digits(return_X_y=True)
     X, X_test, y, y_test = train_test_split(X / 16, y, random_state=0)
     accuracy = {}
 
-    def ours(lr, epochs):
-        machine.recently_compiled.cache_clear()
+    def ours(first_time):
+        if first_time:
+            machine.recently_compiled.cache_clear()
         model = ag.nn.MLP(64, [32, 10], seed=0)
-        optimizer = ag.optim.Adam(model.parameters(), lr)
-        ag.fit(model, X, y, ag.losses.cross_entropy, optimizer, epochs, batch_size=200, seed=0)
-        return model.predict(X_test).argmax(axis=1)
+        optimizer = ag.optim.Adam(model.parameters())
+        ag.fit(model, X, y, ag.losses.cross_entropy, optimizer, 200, batch_size=200, seed=0)
+        accuracy["ours"] = f"{np.mean(model.predict(X_test).argmax(axis=1) == y_test):.1%}"
 
-    def theirs(lr, epochs):
-        model = MLPClassifier([32], "tanh", alpha=0, learning_rate_init=lr, max_iter=epochs)
-        return model.set_params(random_state=0).fit(X, y).predict(X_test)
-
-    def score(name, train, *settings):
-        accuracy[name] = f"{np.mean(train(*settings) == y_test):.1%}"
+    def theirs():
+        model = MLPClassifier([32], "tanh", random_state=0).fit(X, y)
+        accuracy["MLPClassifier"] = f"{model.score(X_test, y_test):.1%}"
 
     warnings.filterwarnings("ignore", "Stochastic Optimizer")
-    for settings in (0.001, 200), (0.01, 20):  # MLPClassifier's defaults, and a short run
-        trainers = {"ours": ours, "MLPClassifier": theirs}
-        times = race({n: partial(score, n, f, *settings) for n, f in trainers.items()}, 5, 0)
-        report(f"digits, {settings[1]} epochs", times)
-        print("  held-out accuracy:", accuracy)
+    for name, first_time in ("digits, with compiling", True), ("digits, already compiled", False):
+        report(name, race({"ours": partial(ours, first_time), "MLPClassifier": theirs}, 5, 0))
+    print("  held-out accuracy:", accuracy)
 
 
 if __name__ == "__main__":

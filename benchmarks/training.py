@@ -77,20 +77,21 @@ class Workload:
 # Each contestant takes a workload and gives a function: epochs -> the first layer's weights.
 
 
+def fit(w, model, epochs):
+    adam = w.adam_and_cross_entropy
+    optimizer = (optim.Adam if adam else optim.SGD)(model.parameters(), LR)
+    loss = losses.cross_entropy if adam else losses.mse
+    options = {"progress": False, "compile": True, "shuffle": False}
+    assert not ag.fit(model, w.X, w.y, loss, optimizer, epochs, w.batch, **options).steps_on_values
+
+
 def ours(w):
     model = copy.deepcopy(w.model)
-    state, parameters = model.state_dict(), model.parameters()
-    kind, loss = (
-        (optim.Adam, losses.cross_entropy) if w.adam_and_cross_entropy else (optim.SGD, losses.mse)
-    )
+    state = model.state_dict()
 
     def run(epochs):
         model.load_state_dict(state)
-        optimizer = kind(parameters, LR)
-        history = ag.fit(
-            model, w.X, w.y, loss, optimizer, epochs, w.batch, None, False, True, False
-        )
-        assert not history.steps_on_values
+        fit(w, model, epochs)
         return [[p.data for p in neuron.w] for neuron in model.layers[0].neurons]
 
     return run
@@ -231,13 +232,12 @@ def best(run):
 def compile_times(w):
     def first_fit():
         machine.recently_compiled.cache_clear()
-        run(1)
+        fit(w, w.model, 1)
 
     def first_scan():
         jax.clear_caches()
         lax_scan(w)(2)
 
-    run = ours(w)
     return race({"ours": first_fit, "lax.scan": first_scan}, rounds=3, seconds=0)
 
 
