@@ -101,7 +101,7 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path):
     output = run("-X", "utf8", "page.py", cwd=tmp_path)
     for promised in re.findall(r"^print\(.*\)  # → (.*)$", code, re.M):
         assert promised in output
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+    for link in re.findall(r"\]\((?!http)([^)#]+)", re.sub(r"`[^`]*`", "", text)):
         assert (path.parent / link).exists(), link
 
 

@@ -5,6 +5,7 @@ import copy
 import io
 import math
 import random
+import signal
 import sys
 import threading
 
@@ -182,8 +183,16 @@ def test_divergence_names_the_epoch_and_keeps_finite_weights(compile):
     assert all(map(math.isfinite, kept)) and kept == numbers(model), caught.value
 
 
+@pytest.fixture
+def ctrl_c_is_heard():
+    """A job that a shell starts in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @both_ways
-def test_ctrl_c_leaves_a_whole_number_of_steps(compile):
+def test_ctrl_c_leaves_a_whole_number_of_steps(compile, ctrl_c_is_heard):
     def train(epochs):
         model = nn.MLP(2, [4, 1], seed=0)
         optimizers.append(optim.Adam(model.parameters(), 1e-6))
