@@ -137,6 +137,8 @@ def test_it_traces_once_for_each_form():
         ag.grad(lambda x: x * scaled(x) / 2),
         ag.primitive("p", scaled, lambda x: K),
         ag.jit(scaled),
+        lambda x: x * globals()["K"],
+        np.vectorize(scaled, otypes=[object]),
     ],
 )
 def test_rebinding_a_global_traces_again(f, monkeypatch):

@@ -7,6 +7,7 @@ the functions that it calls, and remembers what each held.
 
 from __future__ import annotations
 
+import array
 import inspect
 import operator
 import os
@@ -50,7 +51,7 @@ class Bindings:
         # For each place: how to read it, what it held, and how to put that back.
         self._places: list[tuple[Callable[[], Any], Any, Callable[[Any], Any]]] = []
         self._generators: list[tuple[Callable[[], Any], Any, Callable[[Any], Any]]] = []
-        self._names: set[str] = {"__wrapped__", "func", "args", "keywords", "fget"}
+        self._names: set[str] = {"__wrapped__", "func", "args", "keywords", "fget", "pyfunc"}
         self._owners: dict[int, tuple[Any, set[str]]] = {}
         self._globals: set[tuple[int, str]] = set()
         self._packages = set(map(_package, roots)) - {"autograd", "numpy", *sys.stdlib_module_names}
@@ -125,7 +126,7 @@ class Bindings:
             yield from (item.forward, *item.derivatives) if isinstance(item, Primitive) else ()
         elif isinstance(item, (tuple, frozenset)):
             yield from item
-        elif isinstance(item, (list, deque, set)):
+        elif isinstance(item, (list, deque, set, bytearray, array.array)):
             yield from self._watch(partial(tuple, item), partial(_refill, item))
         elif isinstance(item, dict):
             yield from self._watch(lambda: (*item, *item.values()), partial(_refill, item))
@@ -253,7 +254,8 @@ def _same(now: Any, held: Any) -> bool:
 
 
 def _refill(container: Any, held: tuple[Any, ...]) -> None:
-    container.clear()
+    while container:  # an array.array has no clear()
+        container.popitem() if isinstance(container, dict) else container.pop()
     if isinstance(container, dict):
         container.update(dict(zip(held, held[len(held) // 2 :])))
     else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import functools
 import itertools
+import re
 import types
 from typing import NamedTuple
 
@@ -35,6 +36,10 @@ def names_read(code: types.CodeType) -> Names:
         for i, step in enumerate(steps):
             if step.opname in _FIELD and not _only_adds_to_it(steps[i + 1 : i + 9]):
                 getattr(names, _FIELD[step.opname]).add(step.argval)
+    if names.globals & {"globals", "eval", "getattr"}:  # these take their names as text
+        texts = [text for block in pending for text in block.co_consts if isinstance(text, str)]
+        for field in (names.globals, names.attributes):
+            field.update(re.findall(r"\w+", " ".join(texts)))
     return names
 
 
