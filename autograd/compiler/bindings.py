@@ -26,6 +26,7 @@ import numpy as np
 from ..engine import Value
 from ..functions import Primitive
 from ..operations import Operation
+from ..transforms import Transformed
 from .bytecode import names_read
 
 _PLAIN = {float, int, bool, complex, str, bytes, range, type(None)}
@@ -122,6 +123,8 @@ class Bindings:
         elif isinstance(item, (types.MethodType, types.BuiltinFunctionType)):
             self._names.add(getattr(item, "__name__", ""))
             yield from (getattr(item, "__self__", None), getattr(item, "__func__", None))
+        elif isinstance(item, Transformed):
+            yield item.f
         elif isinstance(item, Operation):
             yield from (item.forward, *item.derivatives) if isinstance(item, Primitive) else ()
         elif isinstance(item, (tuple, frozenset)):

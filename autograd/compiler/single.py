@@ -52,8 +52,11 @@ class Jitted(Transformed):
             return self.f(*args, **options)
         all_scalars = not options and _SCALARS.issuperset(map(type, args))
         version = self._for_scalars.get(len(args))
-        if all_scalars and version and version.bindings.unchanged():
+        if all_scalars and version is not None and version.bindings.unchanged():
             return version.run(args, True)
+        return self._call_in_any_form(args, options, all_scalars)
+
+    def _call_in_any_form(self, args: Any, options: dict[str, Any], all_scalars: bool) -> Any:
         static = positions(self.setting, len(args), "static_argnums")
         given = [trees.Opaque(arg) if i in static else arg for i, arg in enumerate(args)]
         blocks, form = trees.flatten((given, options), in_blocks=True)
@@ -117,7 +120,7 @@ class _Version:
         if view[code.check] == 0.0 and code.plan.accepts(memory.array):
             result = self.build(view)
         else:  # the engine has the answer, or the error
-            scalars = [Value(x) for x in view[: self.n_scalars]]
+            scalars = list(map(Value, view[: self.n_scalars]))
             numbers = numbers_in(call_on_values(self.call, ([], scalars), {}))
             result = trees.unflatten(self.form, numbers)
         code.idle.append(memory)
