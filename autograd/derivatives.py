@@ -75,6 +75,10 @@ def as_graph(y: Value, xs: list[Value]) -> list[Value]:
             found[node._order] = grad
         if not any(wanted) or _is_dead(grad, node, trace):
             continue
+        if trace and node._order < trace.first_node:
+            mode.refuse(
+                "differentiate through a result made earlier", "Compute it in the function."
+            )
         higher_order = higher_order or op is _TIMES or op is _CHAIN
         operands = [
             x if p is None else p if p._data is x else _as_seen(p, x) for p, x in zip(parents, seen)

@@ -178,10 +178,10 @@ def _dot(xs: Sequence[float], ys: Sequence[float]) -> float:
 
 
 # fmt: off
-add = define("add", "+", operator.add, lambda x, y: 1.0, lambda x, y: 1.0)
-subtract = define("subtract", "−", operator.sub, lambda x, y: 1.0, lambda x, y: -1.0)
-multiply = define("multiply", "×", operator.mul, lambda x, y: y, lambda x, y: x)
-negate = define("negate", "−", operator.neg, lambda x: -1.0)
+define("add", "+", operator.add, lambda x, y: 1.0, lambda x, y: 1.0)
+define("subtract", "−", operator.sub, lambda x, y: 1.0, lambda x, y: -1.0)
+define("multiply", "×", operator.mul, lambda x, y: y, lambda x, y: x)
+define("negate", "−", operator.neg, lambda x: -1.0)
 divide = define("divide", "÷", operator.truediv,
                 lambda x, y: divide(1.0, y),
                 lambda x, y: -divide(divide(x, y), y),  # y·y could overflow
@@ -217,7 +217,7 @@ relu = define("relu", "relu", lambda x: 0.0 if x <= 0.0 else x,
 _leaky_relu = define("leaky_relu", "leaky_relu", lambda x, slope: x if x > 0 else slope * x,
                      lambda x, slope: where(x > 0, 1.0, slope),
                      lambda x, slope: where(x > 0, 0.0, x))
-absolute = define("absolute", "abs", abs, lambda x: where(x > 0, 1.0, where(x < 0, -1.0, 0.0)))
+define("absolute", "abs", abs, lambda x: where(x > 0, 1.0, where(x < 0, -1.0, 0.0)))
 maximum = define("maximum", "max", floats.maximum, _share, lambda x, y: _share(y, x), selects=True)
 minimum = define("minimum", "min", floats.minimum, lambda x, y: _share(y, x), _share, selects=True)
 clip = define("clip", "clip", lambda x, low, high: floats.minimum(floats.maximum(x, low), high),
@@ -230,16 +230,16 @@ define("where", "where", lambda condition, x, y: x if condition else y,
        lambda condition, x, y: where(condition, 0.0, 1.0), selects=True)
 
 total = define("sum", "Σ", lambda xs: sum(xs, 0.0), lambda xs: [1.0] * len(xs), kind=Reduction)
-dot = define("dot", "dot", _dot, lambda xs, ys: ys, lambda xs, ys: xs, kind=Reduction)
+define("dot", "dot", _dot, lambda xs, ys: ys, lambda xs, ys: xs, kind=Reduction)
 # A neuron's sum. The bias is the last of the weights, and has no input.
-affine = define("affine", "w·x + b", lambda ws, xs: sum(map(operator.mul, ws, xs), 0.0) + ws[-1],
-                lambda ws, xs: [*xs, 1.0], lambda ws, xs: ws[:-1], kind=Reduction)
+define("affine", "w·x + b", lambda ws, xs: sum(map(operator.mul, ws, xs), 0.0) + ws[-1],
+       lambda ws, xs: [*xs, 1.0], lambda ws, xs: ws[:-1], kind=Reduction)
 largest = define("largest", "max", floats.largest, _shares, kind=Reduction, selects=True)
 
 # The chain rule's own product and sum of products: a first factor of 0 gives 0, even beside NaN.
 times = define("times", "×", lambda x, y: x * y if x else 0.0, lambda x, y: y, lambda x, y: x)
-chain = define("chain", "dot", lambda xs, ys: sum([x * y for x, y in zip(xs, ys) if x], 0.0),
-               lambda xs, ys: ys, lambda xs, ys: xs, kind=Reduction)
-identity = define("identity", "=", operator.pos, lambda x: 1.0)
+define("chain", "dot", lambda xs, ys: sum([x * y for x, y in zip(xs, ys) if x], 0.0),
+       lambda xs, ys: ys, lambda xs, ys: xs, kind=Reduction)
+define("identity", "=", operator.pos, lambda x: 1.0)
 define("detach", "detach", operator.pos, lambda x: 0.0, selects=True)
 # fmt: on

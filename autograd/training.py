@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import random
 from collections.abc import Callable, Iterator
@@ -82,25 +83,14 @@ def fit(
 
         return Trainer(job.loss, job.optimizer, samples, targets, batch, [model, loss])
 
-    history, bar, undo = History(), Progress(epochs, progress), job.checkpoint()
-    try:
-        trainer = None
+    history, trainer = History(), None
+    with job.tidying_up(history), contextlib.closing(Progress(epochs, progress)) as bar:
         for orders, stretch in _orders(n, epochs, shuffle and batch < n, seed):
             if not history.reason:
                 size = job.measure(int(orders[0, 0]))
                 trainer, history.reason = compile_if(compile, size, n * epochs, build)
                 history.compiled = trainer is not None
             job.run(orders, stretch, trainer, history, bar)
-    except (TypeError, ValueError, LookupError):
-        # Bad input shows within an epoch, though it may lie far down the data.
-        undo() if not history.loss else job.zero_grad()
-        raise
-    except BaseException:
-        job.zero_grad()
-        raise
-    finally:
-        bar.close()
-    job.zero_grad()
     return history
 
 
@@ -201,13 +191,24 @@ class _Job:
         for parameter in self.parameters:
             parameter.grad = 0.0
 
-    def checkpoint(self) -> Callable[[], None]:
-        """A function that puts the weights and the optimiser back as they are now."""
-        places = [(p, name) for p in self.parameters for name in ("data", "grad")]
+    @contextlib.contextmanager
+    def tidying_up(self, history: History) -> Iterator[None]:
+        """Leave the gradients at 0 or, after bad input, everything as it was."""
+        owners: list[Any] = self.parameters * 2
+        names = ["data"] * len(self.parameters) + ["grad"] * len(self.parameters)
         if isinstance(self.optimizer, optim.Optimizer):
-            places += [(self.optimizer, "state"), (self.optimizer, "steps")]
-        held = [getattr(*place) for place in places]
-        return lambda: optim.assign((o for o, _ in places), (name for _, name in places), held)
+            owners, names = [*owners, self.optimizer, self.optimizer], [*names, "state", "steps"]
+        held, bad_input = list(map(getattr, owners, names)), False
+        try:
+            yield
+        except (TypeError, ValueError, LookupError):
+            bad_input = not history.loss  # it may lie far down the data, but shows within an epoch
+            raise
+        finally:
+            if bad_input:
+                optim.assign(owners, names, held)
+            else:
+                self.zero_grad()
 
 
 def _orders(n: int, epochs: int, shuffle: bool, seed: int | None) -> Iterator[tuple[Array, int]]:

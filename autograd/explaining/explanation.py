@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .. import mode
+from ..collector import collector_paused
 from ..derivatives import as_floats
 from ..engine import Value
 from . import text
@@ -36,6 +37,7 @@ class Explanation:
         return rf"$\displaystyle {self.latex}$"
 
 
+@collector_paused()
 def explain(y: Value, x: Value | str) -> Explanation:
     """The chain rule for ∂y/∂x, where `x` is a node or its label. No `.grad` changes.
 
