@@ -398,6 +398,11 @@ def backward_pass(result: Value) -> list[Value]:
     return leaves
 
 
+def now() -> int:
+    """A number above that of every node so far, and below that of every node to come."""
+    return next(_counter)
+
+
 def topological_sort(*results: Value, since: int = 0) -> list[Value]:
     """Every node that the results depend on, each after its parents.
 

@@ -43,6 +43,11 @@ class Operation:
         self.forward, self.derivatives = forward, derivatives
         self.edge, self.selects = edge or forward, selects
 
+    @property
+    def is_built_in(self) -> bool:
+        """A user's primitive may be named anything, so the name alone does not tell."""
+        return OPERATIONS.get(self.name) is self
+
     def evaluate(self, values: Sequence[float]) -> Scalar:
         try:
             return self.forward(*values)
@@ -100,8 +105,7 @@ class Reduction(Operation):
     """
 
     def vectors(self, operands: Sequence[Scalar]) -> tuple[Sequence[Scalar], ...]:
-        half = (len(operands) + 1) // 2
-        return (operands,) if len(self.derivatives) == 1 else (operands[:half], operands[half:])
+        return (operands,) if len(self.derivatives) == 1 else two_vectors(operands)
 
     def evaluate(self, values: Sequence[float]) -> Scalar:
         return self.forward(*self.vectors(values))
@@ -109,6 +113,12 @@ class Reduction(Operation):
     def slopes(self, operands: Sequence[Scalar], wanted: Sequence[object]) -> Sequence[Scalar]:
         vectors = self.vectors(operands)
         return [slope for derivative in self.derivatives for slope in derivative(*vectors)]
+
+
+def two_vectors(operands: Sequence[Scalar]) -> tuple[Sequence[Scalar], Sequence[Scalar]]:
+    """The operands of a dot product. A bias is the last of the first vector, and has no partner."""
+    half = (len(operands) + 1) // 2
+    return operands[:half], operands[half:]
 
 
 def _look_up(name: str) -> Operation:

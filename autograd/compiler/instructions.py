@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
+from ..operations import two_vectors
 from . import vector_math
 from .ir import Register
 from .program import PRODUCTS
@@ -41,9 +42,7 @@ FOLDS: dict[str, tuple[float, Callable[..., Register]]] = {
 
 def _reduction(op: str, *operands: Register) -> Register:
     start, fold = FOLDS[op]
-    half = len(operands) // 2
-    sides: Sequence[Sequence[Register]]
-    sides = (operands[:half], operands[half:]) if op in PRODUCTS else (operands,)
+    sides = two_vectors(operands) if op in PRODUCTS else (operands,)
     result = operands[0].like(start)
     for term in zip(*sides):
         result = fold(result, *term)

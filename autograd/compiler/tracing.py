@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from .. import mode, trees
-from ..engine import Value, topological_sort
+from ..engine import Value, now, topological_sort
 from ..functions import Primitive
 from ..operations import Scalar
 from ..transforms import call_on_values, flatten_result
@@ -107,13 +107,13 @@ class _Reader:
     """Copies a graph into a program. A node older than the reader was captured from outside."""
 
     def __init__(self, program: Program) -> None:
-        self.program, self.start = program, Value(0.0)._order
+        self.program, self.start = program, now()
         self.known: dict[int, int] = {}
         self.captured: list[Value] = []
 
     def read(self, scalars: Sequence[Scalar], since: int = 0) -> list[int]:
         program, known, constant = self.program, self.known, self.program.constant
-        mode.check_size(Value(0.0)._order - self.start)
+        mode.check_size(now() - self.start)
         roots = [x for x in scalars if isinstance(x, Value)]
         for node in topological_sort(*roots, since=max(since, self.start)):
             order, op = node._order, node._op
@@ -135,7 +135,7 @@ class _Reader:
 
     def _open(self, op: Primitive, node: Value) -> int:
         """A user's primitive compiles as whatever its forward function does to Values."""
-        since = Value(0.0)._order
+        since = now()
         try:
             result = op.forward(*node.operands)
         except TypeError as error:

@@ -11,7 +11,7 @@ from ..derivatives import as_floats
 from ..engine import Value, topological_sort
 from ..errors import not_finite
 from ..naming import unique_names
-from ..operations import OPERATIONS, Operation
+from ..operations import Operation, two_vectors
 from .style import figure, plural
 
 _MOST_PATHS = 10**12  # counting stops here: the exact count can have as many digits as nodes
@@ -31,7 +31,7 @@ class Graph:
 
     def value(self, node: Value) -> float:
         """The node's value in the forward pass."""
-        if node in self.inputs and _is_ours(node._op):
+        if node in self.inputs and node._op.is_built_in:
             return float(node._op.evaluate(self.inputs[node][1]))
         return self.as_used(node)
 
@@ -88,21 +88,16 @@ def describe_paths(count: int) -> str:
     return "at least " * (count == _MOST_PATHS) + plural(count, "path")
 
 
-def _is_ours(op: Operation) -> bool:
-    return OPERATIONS.get(op.name) is op
-
-
 def _shorten(name: str) -> str:
     return name if len(name) <= 16 else name[:15] + "…"
 
 
 def _write(op: Operation, operands: Sequence[str], times: str) -> str:
     terms = [text if re.fullmatch(r"[\w#.…∞]+", text) else f"({text})" for text in operands]
-    name = op.name if _is_ours(op) else ""
+    name = op.name if op.is_built_in else ""
     if name in ("dot", "affine", "chain"):
-        half = (len(terms) + 1) // 2
-        products = [w + times + x for w, x in zip(terms[:half], terms[half:])]
-        return " + ".join(products + terms[len(products) : half])
+        ws, xs = two_vectors(terms)
+        return " + ".join([*(w + times + x for w, x in zip(ws, xs)), *ws[len(xs) :]])
     if name in ("sum", "identity"):
         return " + ".join(terms)
     if name == "negate":

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .. import nn, trees
 from ..derivatives import as_floats
-from ..engine import Value, topological_sort
+from ..engine import Value, now, topological_sort
 from ..errors import not_finite
 from ..nn.networks import activation_name
 from . import style
@@ -51,7 +51,7 @@ def draw_network(model: nn.Module, sample: Any, target: Any, loss: Callable[...,
 def _run(layers: list[Any], sample: Any, target: Any, loss: Callable[..., Any]) -> _Run:
     run, output = _Run([[]], [], {}, [], []), sample
     for layer in layers:
-        since = Value(0.0)._order
+        since = now()
         output = layer(output)
         run.outputs.append(output if isinstance(output, list) else [output])
         run.sums.append([_sum_behind(a, since) for a in run.outputs[-1]])

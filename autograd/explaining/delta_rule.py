@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ..engine import Value
-from ..operations import OPERATIONS
+from ..operations import OPERATIONS, two_vectors
 from . import text
 from .chain_rule import Steps
 from .text import Text
@@ -55,8 +55,7 @@ def _is_unit(node: Value) -> bool:
 
 
 def _weights(z: Value) -> set[Value]:
-    operands = z._inputs()[0]
-    return set(operands[: (len(operands) + 1) // 2])
+    return set(two_vectors(z._inputs()[0])[0])
 
 
 def _delta(name: str) -> Text:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..engine import Value
 from ..floats import as_float
-from ..operations import OPERATIONS, Operation, Scalar
+from ..operations import OPERATIONS, Operation, Scalar, two_vectors
 from . import text
 from .formulas import Call, Formula, Name, length, negative, power, product, total
 from .graph import Graph
@@ -21,9 +21,8 @@ LONGEST_INLINE, DEEPEST_INLINE, MOST_OPERANDS = 28, 4, 9
 
 
 def _dot(*operands: Formula) -> Formula:
-    half = len(operands) // 2
-    bias, inputs = operands[half : len(operands) - half], operands[len(operands) - half :]
-    return total(*map(product, operands[:half], inputs), *bias)
+    ws, xs = two_vectors(operands)
+    return total(*map(product, ws, xs), *ws[len(xs) :])
 
 
 # How an operation is written, where that is not as name(operands). There is no calculus here.
@@ -44,18 +43,13 @@ _FUNCTIONS = {
 }
 
 
-def _built_in(op: Operation) -> str:
-    """The operation's name, unless it is a user's: that may be named anything."""
-    return op.name if OPERATIONS.get(op.name) is op else ""
-
-
 def _function(name: str, mark: Text = text.NOTHING) -> Text:
     plain, latex = (part.replace("%", "%%") for part in text.words(name))
     return Text(f"{plain}{mark.plain}(%s)", f"{{{latex}}}{mark.latex}(%s)")
 
 
 def _apply(op: Operation, operands: Sequence[Formula], values: Sequence[float]) -> Formula:
-    name = _built_in(op)
+    name = op.name if op.is_built_in else ""
     if name == "where":
         return operands[1 if values[0] else 2]
     if name in _NOTATION:
@@ -171,7 +165,7 @@ class Algebra:
         """The slope in each wanted parent, and the comparisons that chose those formulas."""
         op, scope, (parents, seen) = node._op, Scope(), node._inputs()
         operands = [Symbol(scope, x, partial(self.operand, p, x)) for p, x in zip(parents, seen)]
-        if not _built_in(op):
+        if not op.is_built_in:
             slopes = [
                 (p, _users_slope(op, operands, i)) for i, p in enumerate(wanted) if p is not None
             ]
