@@ -139,7 +139,7 @@ def test_the_worked_example_takes_other_numbers():
 
 
 def test_a_released_pickle_of_the_worked_example_opens():
-    stored = Path(__file__).parent / "fixtures/release-0.1.0/worked-example.pickle"
+    stored = Path(__file__).parents[1] / "saving/fixtures/release-0.1.0/worked-example.pickle"
     example = pickle.loads(stored.read_bytes())
     assert example.loss.data == pytest.approx(FORWARD["L"]) and example.lr == 0.3
 

@@ -531,7 +531,7 @@ def test_the_layout_engine_is_honoured():
 
 
 def run_script(script, folder, **options):
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[3])}
     command = [sys.executable, "-B", "-c", script]
     return subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE, **options)
 
@@ -591,7 +591,7 @@ ag.step_through(example.loss).save("steps.svg")
     outputs = []
     for seed in "12":
         (folder := tmp_path / seed).mkdir()
-        env = os.environ | {"PYTHONHASHSEED": seed, "PYTHONPATH": str(Path(__file__).parents[1])}
+        env = os.environ | {"PYTHONHASHSEED": seed, "PYTHONPATH": str(Path(__file__).parents[3])}
         run = subprocess.run(
             [sys.executable, "-c", script], cwd=folder, env=env, capture_output=True
         )
@@ -601,7 +601,7 @@ ag.step_through(example.loss).save("steps.svg")
 
 
 def test_the_manual_page_runs(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[1] / "docs" / "drawing.md").read_text("utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "drawing.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
     assert {path.name for path in tmp_path.iterdir()} >= set(re.findall(r"images/(.*?)\)", page))

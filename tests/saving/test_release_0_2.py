@@ -1,0 +1,137 @@
+"""What release 0.2.0 stored opens whole, and carries on as it would have there."""
+
+import json
+import operator
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+from fixtures import stored_models
+
+import autograd as ag
+from autograd import examples, nn
+from autograd.examples import AND, GATE_INPUTS, XOR
+
+FOLDER = Path(__file__).parent / "fixtures" / "release-0.2.0"
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+TRAINED = ["mlp-adam", "custom-sgd"]
+
+
+@pytest.fixture(autouse=True)
+def users_code(monkeypatch):
+    monkeypatch.syspath_prepend(FOLDER.parent)
+
+
+def stored(name):
+    return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
+
+
+def close(expected):
+    return pytest.approx(expected, rel=1e-12, abs=1e-15)
+
+
+@pytest.mark.parametrize("name", ["mlp-adam", "graph", "functions"])
+def test_a_pickle_opens_before_autograd_is_imported(name):
+    code = f"import pickle; print(len(pickle.load(open({str(FOLDER / name)!r} + '.pickle', 'rb'))))"
+    code = f"import sys; sys.path.append({str(FOLDER.parent)!r}); {code}"
+    assert int(subprocess.check_output([sys.executable, "-c", code])) == len(stored(name))
+
+
+@pytest.mark.parametrize("compile", [False, True])
+@pytest.mark.parametrize("name", TRAINED)
+def test_a_model_and_its_optimiser_carry_on(name, compile):
+    (model, optimizer, history), expected = stored(name), EXPECTED[name]
+    assert (history.loss, history.val_loss) == (expected["loss"], expected["val_loss"])
+    assert model.predict(GATE_INPUTS, compile).tolist() == close(expected["predict"])
+    ag.fit(model, GATE_INPUTS, XOR, optimizer=optimizer, epochs=3, compile=compile)
+    assert [p.data for p in model.parameters()] == close(expected["after 3 more"])
+    assert optimizer.steps == 8
+
+
+def test_a_model_keeps_its_notation():
+    model = stored("mlp-adam")[0]
+    assert model.layers[0].neurons[0].w[1].label == "w1_12"
+    assert "[1]" in ag.explain(model([1, 0]), model.layers[0].neurons[0].w[0]).latex
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_a_state_dict_loads(name):
+    model = nn.MLP(2, [3, 1], "relu") if name == "mlp-adam" else stored_models.Custom()
+    model.load_state_dict(safetensors.numpy.load_file(FOLDER / f"{name}-state.safetensors"))
+    assert model.predict(GATE_INPUTS).tolist() == close(EXPECTED[name]["predict"])
+
+
+def test_a_model_of_tokens():
+    fresh = stored_models.Tokens()
+    fresh.mean = np.zeros(2)
+    for parameter in fresh.parameters():
+        parameter.data = 0
+    fresh.load_state_dict(safetensors.numpy.load_file(FOLDER / "tokens-state.safetensors"))
+    for model in fresh, stored("tokens"):
+        assert model.predict([[0], [2]]).tolist() == close(EXPECTED["tokens"])
+        assert model.drop.p == 0.25
+
+
+def test_a_perceptron_keeps_its_columns_and_classes():
+    pickled, result = stored("perceptron")
+    assert (result.converged, result.mistakes) == (True, EXPECTED["perceptron"])
+    table = pd.DataFrame(GATE_INPUTS, columns=["left", "right"])
+    for model in pickled, nn.load(FOLDER / "perceptron.safetensors"):
+        assert model.fitted_columns == ("left", "right")
+        assert tuple(model.predict(table[["right", "left"]])) == AND
+
+
+def test_a_network_keeps_its_columns():
+    X, _ = stored_models.houses()
+    for model in stored("houses"), nn.load(FOLDER / "houses.safetensors"):
+        assert model.fitted_columns == ("area", "age")
+        assert model.predict(X[["age", "area"]][:3]).tolist() == close(EXPECTED["houses"])
+
+
+def test_a_graph_with_typeset_names():
+    (a, b, k, inner, loss, slope, array), expected = stored("graph"), EXPECTED["graph"]
+    assert (loss.data, slope.data) == (expected["L"], expected["slope"])
+    assert [node.grad for node in (a, b, k, inner, loss)] == expected["grads"]
+    assert [node.label for node in (a, b, k, inner, loss)] == ["theta", "b", "k", "yhat", "L"]
+    assert (type(b).__name__, b.note, k.requires_grad) == ("Tagged", "kept", False)
+    assert ag.gradients(slope, [a, b]) == close(expected["second"])
+    assert ag.gradients(np.exp(array).sum(), [a, b]) == close(np.exp([1.5, -0.5]))
+    latex = ag.explain(inner, a).latex
+    assert r"\theta" in latex and r"\hat" in latex
+    loss.backward()
+    assert [a.grad, b.grad] == close([2 * grad for grad in expected["grads"][:2]])
+
+
+def test_the_worked_example():
+    old, new = stored("worked-example"), examples.worked_example(notation="nielsen")
+    assert old.nodes.keys() == new.nodes.keys() and old.lr == new.lr
+    assert str(ag.explain(old.loss, old.nodes["w2_11"])) == str(
+        ag.explain(new.loss, new.nodes["w2_11"])
+    )
+
+
+def test_transformed_functions():
+    grad, jitted, mapped, hessian, static, cross_entropy, logsumexp, cube, *rest = stored(
+        "functions"
+    )
+    summed, with_aux, jacobian = rest
+    assert (grad(3.0, 2.0), jitted(3.0, 2.0), hessian(3.0, 2.0)) == (12, (18, 12), 4)
+    assert (mapped([1.0, 2.0], 3.0), static(3.0, 2)) == ([3, 12], 18)
+    assert [cross_entropy([0.0, 0.0], 1), logsumexp([0.0, 0.0])] == close([np.log(2)] * 2)
+    assert (cube(2.0), ag.grad(cube)(2.0)) == (8, 12)
+    assert (summed([1.0, 2.0], 3.0), with_aux(3.0), jacobian(3.0, 2.0)) == (15, (6, 4), (12, 9))
+    assert jitted.assume_pure and np.isnan(with_aux(np.nan)[0])
+
+
+def test_every_public_function_and_class():
+    for name, old in stored("names").items():
+        new = operator.attrgetter(name)(ag)
+        if old is not new:  # then it is another way to call the same operation
+            point = {"clip": (0.3, 0, 1), "where": (1, 2, 3), "polygamma": (1, 0.3)}.get(name)
+            point = point or (ag.Value(0.3), 0.7)[: new.__code__.co_argcount]
+            assert repr(old(*point)) == repr(new(*point)), name
