@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 Operand = Any  # a Register, or a Python number that takes the other operand's type
+COLD = '"compile-quickly"'  # marks a function that is not worth optimising
 
 
 @functools.cache
@@ -276,8 +277,9 @@ class Module:
         """Only a `hot` function gets LLVM's full care, which takes twice as long."""
         code = Code(self, types)
         yield code
+        arguments = ", ".join(map(str, code.arguments))
         self.definitions += [
-            f"define {returns} @{name}({', '.join(map(str, code.arguments))}) {'hot' * hot} #0 {{",
+            f"define {returns} @{name}({arguments}) {'hot' if hot else COLD} #0 {{",
             *code.variables,
             *code.lines,
             f"ret {returns} zeroinitializer\n}}",

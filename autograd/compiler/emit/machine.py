@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..optimise.target import Target
-from .ir import binding, is_llvm_15
+from .ir import COLD, binding, is_llvm_15
 
 # Optimising costs about ten times as much a line, which a huge program would not earn back.
 _MOST_LINES_TO_OPTIMISE = 12_000
@@ -87,12 +87,10 @@ class MachineCode:
         module.verify()
         if optimise:
             _put_variables_in_registers(module, machine)
-            for function in module.functions:
-                if not (
-                    function.is_declaration or b"hot" in b" ".join(function.attributes).split()
-                ):
-                    function.add_function_attribute("noinline")
-                    function.add_function_attribute("optnone")
+            # Through the text, since llvmlite 0.45 to 0.47 put added attributes on the wrong thing.
+            text = str(module).replace(COLD, "noinline optnone")
+            module.close()
+            module = llvm.parse_assembly(text, context)
         self._engine = llvm.create_mcjit_compiler(module, machine)
         self._engine.finalize_object()
         names = [function.name for function in module.functions if not function.is_declaration]
