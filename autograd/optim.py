@@ -1,67 +1,100 @@
-"""Lesson 5: optimisers. Each has one update rule, for floats and for the compiler alike."""
+"""Lesson 5: optimisers, which move each parameter a little against its gradient.
+
+An optimiser's `update` is plain arithmetic on one parameter. So `step` runs it on floats, and the
+compiler turns the same lines into machine code.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from .engine import Value
+from .models.optimizer_state import OptimizerState, Rate, setting
 from .operations import sqrt
-from .support.bookkeeping import Bookkeeping, Rate, setting
-from .support.operation import Function, Scalar
 
 
-class Optimizer(Bookkeeping):
-    """Moves parameters against their gradients. A subclass gives `rule` and `remembers`."""
+class Optimizer(OptimizerState):
+    """The base class keeps `params`, `lr`, and what each parameter `remembers` between steps."""
 
-    def rule(self, step: Scalar) -> Function:
-        """For step 1, 2, …: a function from (p, gradient, *remembered) to (p, *remembered)."""
-        raise NotImplementedError
+    # From (p, its gradient, the rate, the step's number from 1, *remembered) to (p, *remembered).
+    update: Callable[..., tuple[float, ...]]
 
     def step(self) -> None:
-        """Update every parameter that is not frozen from its `.grad`."""
-        places = self.moving()
-        grads = [self.params[i].grad for i in places]
-        numbers, *remembered = self.columns(places)
-        taken = self.steps_taken(places)
-        rules = {n: self.rule(n + 1) for n in set(taken)}
-        rows = [rules[n](*row) for n, row in zip(taken, zip(numbers, grads, *remembered))]
-        self.finish_step(places, rows)
+        """Update every parameter that is not frozen from its `.grad`.
+
+        >>> w = Value(1.0)
+        >>> (w * w).backward()
+        >>> SGD([w], lr=0.1).step()
+        >>> w.data
+        0.8
+        """
+        lr = self.rate()
+        updated = [
+            self.update(p.data, p.grad, lr, step, *remembered)
+            for p, step, *remembered in self.trainable()
+        ]
+        self.store(updated)  # all of them or, if one is not finite, none
 
     def zero_grad(self) -> None:
-        """Set every parameter's `.grad` to 0."""
-        for parameter in self.params:
-            parameter.grad = 0.0
+        """Set every parameter's `.grad` to 0, so that the next `backward()` starts afresh.
+
+        >>> w = Value(1.0)
+        >>> (w * w).backward()
+        >>> SGD([w], lr=0.1).zero_grad()
+        >>> w.grad
+        0.0
+        """
+        for p in self.params:
+            p.grad = 0.0
 
 
 class SGD(Optimizer):
-    """Gradient descent, with PyTorch's form of momentum and weight decay."""
+    """Gradient descent: p − lr·grad. Momentum and weight decay take PyTorch's form.
+
+    `lr` is a number, or a function from the step's number, counted from 0, to a number.
+
+    >>> w = Value(0.0)
+    >>> optimizer = SGD([w], lr=0.25)
+    >>> for _ in range(3):
+    ...     optimizer.zero_grad()
+    ...     ((w - 8) ** 2).backward()
+    ...     optimizer.step()
+    >>> w.data
+    7.0
+    """
 
     def __init__(
         self, params: Iterable[Value], lr: Rate, momentum: float = 0, weight_decay: float = 0
     ) -> None:
-        self.momentum = setting(momentum, "momentum")
+        self.momentum = setting(momentum, "momentum")  # a number of at least 0, or an error
         self.weight_decay = setting(weight_decay, "weight_decay")
         super().__init__(params, lr)
 
     def remembers(self) -> tuple[str, ...]:
         return ("velocity",) if self.momentum else ()
 
-    def rule(self, step: Scalar) -> Function:
-        lr, momentum, decay = self.rate(), self.momentum, self.weight_decay
-
-        def update(p: Scalar, grad: Scalar, velocity: Scalar = 0.0) -> tuple[Scalar, ...]:
-            if decay:
-                grad = grad + decay * p
-            if not momentum:
-                return (p - lr * grad,)
-            velocity = momentum * velocity + grad
-            return p - lr * velocity, velocity
-
-        return update
+    def update(
+        self, p: float, grad: float, lr: float, step: int, velocity: float = 0.0
+    ) -> tuple[float, ...]:
+        if self.weight_decay:
+            grad = grad + self.weight_decay * p
+        if not self.momentum:
+            return (p - lr * grad,)
+        velocity = self.momentum * velocity + grad
+        return p - lr * velocity, velocity
 
 
 class Adam(Optimizer):
-    """Adam (Kingma and Ba, 2015), with PyTorch's defaults and form of weight decay."""
+    """Adam (Kingma and Ba, 2015), with PyTorch's defaults and form of weight decay.
+
+    It divides by the gradient's usual size, so a step is about `lr` long whatever that size is.
+
+    >>> w = Value(1.0)
+    >>> (1000 * w).backward()
+    >>> Adam([w], lr=0.1).step()
+    >>> round(w.data, 6)
+    0.9
+    """
 
     def __init__(
         self,
@@ -80,16 +113,14 @@ class Adam(Optimizer):
     def remembers(self) -> tuple[str, ...]:
         return "mean", "mean_square"
 
-    def rule(self, step: Scalar) -> Function:
-        (beta1, beta2), eps, decay = self.betas, self.eps, self.weight_decay
-        # Both averages start at 0, and these two factors undo that bias.
-        rate, scale = self.rate() / (1 - beta1**step), 1 / sqrt(1 - beta2**step)
-
-        def update(p: Scalar, grad: Scalar, mean: Scalar, square: Scalar) -> tuple[Scalar, ...]:
-            if decay:
-                grad = grad + decay * p
-            mean = mean + (1 - beta1) * (grad - mean)
-            square = beta2 * square + (1 - beta2) * grad * grad
-            return p - rate * mean / (sqrt(square) * scale + eps), mean, square
-
-        return update
+    def update(
+        self, p: float, grad: float, lr: float, step: int, mean: float, square: float
+    ) -> tuple[float, ...]:
+        beta1, beta2 = self.betas
+        if self.weight_decay:
+            grad = grad + self.weight_decay * p
+        mean = mean + (1 - beta1) * (grad - mean)
+        square = beta2 * square + (1 - beta2) * grad * grad
+        # Both averages start at 0, which makes them too small at first. These factors undo that.
+        rate, scale = lr / (1 - beta1**step), 1 / sqrt(1 - beta2**step)
+        return p - rate * mean / (sqrt(square) * scale + self.eps), mean, square

@@ -14,7 +14,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
-from autograd.support.operation import OPERATIONS
+from autograd.numerics.operation import OPERATIONS
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
 NOTEBOOKS = {path.name.split("-")[0]: path for path in sorted(FOLDER.glob("*.ipynb"))}

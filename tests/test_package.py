@@ -3,6 +3,7 @@
 import ast
 import doctest
 import graphlib
+import importlib
 import os
 import re
 import subprocess
@@ -15,26 +16,34 @@ import pytest
 import autograd as ag
 
 ROOT = Path(__file__).parent.parent
-LESSON = ["operations.py", "engine.py", "losses.py", "optim.py"]
+LESSON = ["operations.py", "engine.py", "nn.py", "losses.py", "optim.py"]
 # A folder imports none of those in the rows below its own.
 ROWS = [
-    "operations engine support pickling functions",
+    "operations engine numerics rules value",
+    "functions",
     "arrays",
     "transforms",
-    "losses optim",
-    "compiler",
-    "nn",
+    "losses optim nn models",
+    "compiler saving",
     "training",
     "examples plot teaching __main__",
 ]
+# A Value needs these to be pickled. They stand with the rest of what is stored.
+BESIDE_THE_ENGINE = {"saving/pickling.py", "saving/__init__.py"}
+# Their methods hand over to a later row, which they import only when they are called.
+HANDING_OVER = {"value/numpy_methods.py", "models/module.py", "nn.py"}
 ROW_OF = {name: i for i, names in enumerate(ROWS) for name in names.split()}
 
 
+def name_of(path):
+    return path.relative_to(ROOT / "autograd").as_posix()
+
+
 def imports(path):
-    """The files of ours that a file imports as it runs, at its top or in a function."""
+    """The files of ours that a file imports: at its top, in a function, or only for types."""
     package, pending = path.relative_to(ROOT).parts[:-1], [ast.parse(path.read_text("utf-8"))]
     for node in pending:
-        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+        if isinstance(node, ast.FunctionDef) and name_of(path) in HANDING_OVER:
             continue
         pending += ast.iter_child_nodes(node)
         if isinstance(node, ast.ImportFrom) and node.level:
@@ -55,7 +64,8 @@ def test_no_imports_run_in_a_circle():
 
 def test_imports_run_from_the_outer_folders_to_the_lesson():
     def row(path):
-        return ROW_OF[path.relative_to(ROOT / "autograd").parts[0].removesuffix(".py")]
+        name = name_of(path)
+        return 0 if name in BESIDE_THE_ENGINE else ROW_OF[name.split("/")[0].removesuffix(".py")]
 
     for path in SOURCE.keys() - {ROOT / "autograd/__init__.py"}:
         assert all(row(imported) <= row(path) for imported in SOURCE[path]), path
@@ -63,14 +73,14 @@ def test_imports_run_from_the_outer_folders_to_the_lesson():
 
 def test_only_the_lesson_stands_loose_in_the_package():
     loose = {path.name for path in (ROOT / "autograd").glob("*.py")}
-    assert loose == {*LESSON, "__init__.py", "__main__.py"}
+    assert loose == {*LESSON, "examples.py", "__init__.py", "__main__.py"}
 
 
 def test_only_the_engine_and_its_base_class_touch_a_private_slot():
     slots = [slot for kind in ag.Value.__mro__[:-1] for slot in kind.__slots__ if slot[0] == "_"]
     touches = re.compile(rf"(?<!self)\.({'|'.join(slots)})\b")
-    users = {path.name for path in SOURCE if touches.search(path.read_text("utf-8"))}
-    assert users == {"engine.py", "manners.py"}
+    users = {name_of(path) for path in SOURCE if touches.search(path.read_text("utf-8"))}
+    assert {name.split("/")[0] for name in users} == {"engine.py", "value"}
 
 
 def run(*arguments, cwd=ROOT):
@@ -128,7 +138,16 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path):
         assert (path.parent / link).exists(), link
 
 
-@pytest.mark.parametrize("module", [ag.engine, ag.functions.primitives])
-def test_docstrings(module):
-    failed, tried = doctest.testmod(module)
-    assert tried and not failed
+@pytest.mark.parametrize("name", [name_of(p) for p in sorted(SOURCE) if b">>>" in p.read_bytes()])
+def test_the_examples_in_docstrings(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = importlib.import_module(
+        "autograd." + name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+    )
+    # `doctest.testmod` would pass over whatever gives a public module as its own.
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    for node in ast.walk(ast.parse((ROOT / "autograd" / name).read_text("utf-8"))):
+        if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef)):
+            text, line = ast.get_docstring(node) or "", getattr(node, "lineno", 0)
+            runner.run(doctest.DocTestParser().get_doctest(text, vars(module), name, name, line))
+    assert runner.tries and not runner.failures

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine import Value
 from ..functions.lookup import take
-from ..support.operation import Scalar
+from ..numerics.operation import Scalar
 from .scalars import boxed, each, is_mask, is_traced
 
 

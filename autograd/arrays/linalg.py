@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine import Value
-from ..functions.rounding import sign
 from ..functions.vectors import dot, sum
+from ..numerics.operation import Scalar
 from ..operations import divide, log, sqrt
-from ..support.operation import Scalar
+from ..rules.rounding import sign
 from .advice import unsupported
 from .ordering import argmax
 from .products import along, matmul

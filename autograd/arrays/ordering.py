@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..functions import vectors
-from ..functions.rounding import trunc
-from ..support.operation import Scalar
+from ..numerics.operation import Scalar
+from ..rules.rounding import trunc
 from .advice import unsupported
 from .products import along
 from .scalars import boxed, choose, each, is_nan, is_traced, negation, numbers

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..engine import Value
 from ..functions import vectors
-from ..support import mode
-from ..support.operation import OPERATIONS, Scalar
+from ..numerics.operation import OPERATIONS, Scalar
+from ..value import mode
 from .scalars import boxed, each
 
 _DOT = OPERATIONS["dot"]
@@ -39,20 +39,20 @@ def _filled(scalars: Sequence[Scalar], shape: Sequence[int]) -> Any:
 class _Vector(NamedTuple):
     """A row or a column, read once however many products it is in."""
 
-    parents: tuple[Value | None, ...]
+    operands: tuple[Scalar, ...]
     seen: tuple[float, ...]
     has_values: bool
 
     @classmethod
     def of(cls, scalars: list[Scalar]) -> _Vector:
-        parents = tuple([x if isinstance(x, Value) else None for x in scalars])
         seen = tuple([x.peek() if isinstance(x, Value) else _DOT.number(x) for x in scalars])
-        return cls(parents, seen, any(parent is not None for parent in parents))
+        return cls(tuple(scalars), seen, any(isinstance(x, Value) for x in scalars))
 
     def dot(self, other: _Vector) -> Scalar:
         if self.has_values or other.has_values:
             _count_operands(len(self.seen))
-            return Value.record(_DOT, self.parents + other.parents, self.seen + other.seen)
+            operands, seen = self.operands + other.operands, self.seen + other.seen
+            return Value(_DOT.evaluate(seen), "", True, _DOT, operands, seen)
         return _DOT.evaluate(self.seen + other.seen)
 
 

@@ -15,14 +15,13 @@ from typing import Any
 import numpy as np
 
 from ..engine import Value
-from ..functions import FUNCTIONS
-from ..functions.elementary import log1p, logaddexp, normal_cdf
-from ..functions.gamma import digamma, lgamma
-from ..functions.methods import NUMPY_NAMES
-from ..functions.rounding import copysign, floor
-from ..operations import exp, log, maximum, minimum, sigmoid, softplus, where
-from ..support import mode
-from ..support.operation import OPERATIONS, Function, Scalar
+from ..numerics.operation import OPERATIONS, Function, Scalar
+from ..operations import exp, log, sigmoid
+from ..rules.choices import maximum, minimum, where
+from ..rules.elementary import log1p, logaddexp, normal_cdf, softplus
+from ..rules.gamma import digamma, lgamma
+from ..rules.rounding import copysign, floor
+from ..value import mode
 from .advice import unsupported
 
 _COMPARISONS = {OPERATIONS[name] for name in ("<", "<=", ">", ">=", "==")}
@@ -78,10 +77,7 @@ def _row(name: str, on_values: Function | None = None) -> Function:
         return lambda x, y: (
             on_values(x, y) if isinstance(x, Value) or isinstance(y, Value) else op(x, y)
         )
-    if name not in FUNCTIONS or op.slopes.__code__.co_argcount != 1:
-        return op
-    method, function = getattr(Value, name), FUNCTIONS[name]
-    return lambda x: method(x) if isinstance(x, Value) else function(x)
+    return op
 
 
 _divide, _power = _row("divide", operator.truediv), _row("power", operator.pow)
@@ -191,7 +187,7 @@ def function_for(ufunc: np.ufunc) -> Function:
     if name == "clip" or any(getattr(home, name, None) is ufunc for home in homes):
         if function := PREDICATES.get(name) or _OPERATORS.get(name):
             return function
-        if (row := NUMPY_NAMES.get(name, name)) in OPERATIONS:
+        if (row := name.replace("arc", "a")) in OPERATIONS:
             if OPERATIONS[row].slopes.__code__.co_argcount == ufunc.nin:
                 return _row(row)
         elif name in _COMPOSED:

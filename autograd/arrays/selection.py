@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..engine import Value
-from ..support.operation import Scalar
+from ..numerics.operation import Scalar
 from . import indexing
 from .scalars import goes_wrong
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..functions import logsumexp, vectors
-from ..functions.probabilities import largest
-from ..support.operation import Function, Scalar
+from ..functions import vectors
+from ..functions.vectors import logsumexp
+from ..numerics.operation import Function, Scalar
+from ..rules.probabilities import largest
 from . import indexing, products
 from .advice import cannot_store, unsupported
 from .scalars import (

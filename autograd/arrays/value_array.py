@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..engine import Value
-from ..functions.rounding import trunc
-from ..support import mode
-from ..support.floats import as_float
+from ..numerics.floats import as_float
+from ..rules.rounding import trunc
+from ..value import mode
 from . import indexing, routines, scalars, selection, ufuncs
 from .advice import cannot_store, unsupported
 from .scalars import boxed, each

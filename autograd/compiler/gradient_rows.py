@@ -12,7 +12,7 @@ from itertools import count, pairwise
 from typing import NamedTuple
 
 from ..engine import Value
-from ..support.operation import Scalar, Slopes
+from ..numerics.operation import Scalar, Slopes
 from ..transforms.derivatives import record_gradients
 from .optimise.products import OuterProduct
 from .optimise.steps import PACK

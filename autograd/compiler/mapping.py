@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support import mode
-from ..support.errors import NotCompilable
-from ..support.manners import numbers_of
 from ..transforms import loops, trees
 from ..transforms.differentiate import AnyFunction
+from ..value import mode
+from ..value.attributes import numbers_of
+from ..value.errors import NotCompilable
 from .row_paths import Paths, run_plainly
 from .stacking import Stack, Sums, arranged, layout_of, untyped
 from .trace import forms

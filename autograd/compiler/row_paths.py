@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..support import mode
-from ..support.collector import collector_paused
-from ..support.errors import NotCompilable
-from ..support.manners import numbers_of
+from ..value import mode
+from ..value.attributes import numbers_of
+from ..value.collector import collector_paused
+from ..value.errors import NotCompilable
 from .executable import Batched
 from .optimise.program import Program
 from .stacking import Array, Stack, layout_of

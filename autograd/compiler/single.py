@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..support import mode
-from ..support.collector import collector_paused
-from ..support.errors import NotCompilable
-from ..support.manners import numbers_of
 from ..transforms import trees
 from ..transforms.differentiate import AnyFunction, Argnums, Transformed, positions
+from ..value import mode
+from ..value.attributes import numbers_of
+from ..value.collector import collector_paused
+from ..value.errors import NotCompilable
 from .executable import Memory, Single
 from .optimise.program import Program
 from .trace.calls import Call, form_of_arguments

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import optim
-from ..support import mode
-from ..support.floats import as_float
-from ..support.manners import numbers_of
-from ..support.tables import Array
+from ..models.tables import Array
+from ..numerics.floats import as_float
+from ..value import mode
+from ..value.attributes import numbers_of
 from .emit import machine
 from .emit.training_loop import WORD
 from .pace import Pace
@@ -169,7 +169,7 @@ class Trainer:
         """The next rates. They end before a bad one, which the engine meets and reports."""
         rates: list[Any] = []
         with contextlib.suppress(Exception):
-            rates.extend(map(self.optimizer.lr, range(self.steps, self.steps + steps)))
+            rates.extend(map(self.optimizer.lr, range(self.steps, self.steps + steps)))  # type: ignore[arg-type]
         if not all(issubclass(kind, (int, float, np.floating)) for kind in set(map(type, rates))):
             rates = list(map(as_float, rates))  # None becomes NaN below
         array = np.array(rates, np.float64)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import copy
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .. import optim
 from ..engine import Value
-from ..support.collector import collector_paused
-from ..support.errors import NotCompilable
-from ..support.mode import check_size
-from ..support.operation import Scalar
-from ..support.tables import Array
+from ..models.tables import Array
+from ..numerics.operation import Scalar
+from ..value.collector import collector_paused
+from ..value.errors import NotCompilable
+from ..value.mode import check_size
 from . import workers
 from .emit import machine
 from .emit.training_loop import Group, Layout, write_training
@@ -203,8 +202,6 @@ def _trace_rule(optimizer: optim.Optimizer) -> Traced:
 
     def update(columns: list[Value], shared: list[Value]) -> Any:
         step, rate = shared
-        twin: Any = copy.copy(optimizer)
-        twin.rate = lambda: rate
-        return twin.rule(step)(*columns)
+        return optimizer.update(*columns[:2], rate, step, *columns[2:])
 
     return trace(update, [0.0] * (2 + len(optimizer.remembers())), [1.0, 1.0], [])[0]

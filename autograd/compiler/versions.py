@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from ..support.errors import NotCompilable
 from ..transforms.differentiate import AnyFunction, Transformed
+from ..value.errors import NotCompilable
 from .emit.ir import binding
 
 MAX_VERSIONS = 32  # of one function; past that they are all dropped

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..engine import Value
-from ..operations import where
-from ..support import mode
-from ..support.floats import as_float
-from ..support.operation import OPERATIONS, Scalar
+from ..engine import Scalar, Value
+from ..numerics.floats import as_float
+from ..numerics.operation import is_sequence
+from ..rules.choices import equal, less, where
+from ..value import mode
 from . import vectors
 
-_EQUAL, _LESS = OPERATIONS["=="], OPERATIONS["<"]
+Index = Scalar | Iterable["Index"]
 
 
-def take(table: Any, i: Any) -> Any:
+def take(table: Any, i: Index) -> Any:
     """`table[i]`, by position, for a table of numbers, `Value`s or rows of them.
 
     `i` is a whole number, a `Value` that holds one, or a sequence of those. The gradient flows to
     the entry that was taken. In compiled code one program serves every index.
+
+    >>> take([10, 20, 30], Value(1))
+    20
     """
     return look_up(table, i, from_the_end=True)
 
@@ -33,11 +36,11 @@ def look_up(table: Any, i: Any, from_the_end: bool) -> Any:
     if is_sequence(i):
         return _like(table, [look_up(table, each, from_the_end) for each in i])
     n = len(table)
-    if isinstance(i, Value) and (trace := mode.tracing()) and n and _is_even(table):
+    if isinstance(i, Value) and (trace := mode.tracing()) and n and _is_rectangular(table):
         # Machine code runs many samples side by side, and cannot index for each. So multiply by a
         # vector with a 1 at the index, which for a table of rows makes a matrix product.
-        position = where(_LESS(i, 0.0), i + n, i) if from_the_end else i
-        one_hot = [_EQUAL(position, float(k)) for k in range(n)]
+        position = where(less(i, 0.0), i + n, i) if from_the_end else i
+        one_hot: list[Scalar] = [equal(position, float(k)) for k in range(n)]
         # The engine takes over if the index is bad, or if 0 × ∞ has spoilt a product.
         trace.must_be_finite.append(where(vectors.sum(one_hot), 0.0, math.nan))
         return _blend(list(table), one_hot, trace.must_be_finite)
@@ -56,7 +59,7 @@ def _blend(entries: Sequence[Any], one_hot: list[Scalar], results: list[Scalar])
     return results[-1]
 
 
-def _is_even(entries: Any) -> bool:
+def _is_rectangular(entries: Any) -> bool:
     """Whether they are all scalars, or all rows of one type and shape."""
     first = entries[0]
     if not is_sequence(first):
@@ -64,14 +67,8 @@ def _is_even(entries: Any) -> bool:
     return (
         (type(first) in (list, tuple) or hasattr(first, "flat"))
         and all(type(row) is type(first) and len(row) == len(first) for row in entries)
-        and all(map(_is_even, zip(*entries)))
+        and all(map(_is_rectangular, zip(*entries)))
     )
-
-
-def is_sequence(thing: Any) -> bool:
-    if isinstance(thing, Value):
-        return False
-    return isinstance(thing, (list, tuple, range)) or getattr(thing, "ndim", 0) > 0
 
 
 def _like(example: Any, items: list[Any]) -> Any:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..engine import Value
-from ..support.floats import as_float
-from ..support.operation import Function, Operation, Scalar, Slopes
+from ..numerics.floats import as_float
+from ..numerics.operation import Operation
+
+Function = Callable[..., Any]  # a user's: of numbers, and perhaps of Values too
 
 _OUT_OF_DOMAIN = "math domain error", "expected a "  # how `math` says NaN, by Python version
 
@@ -20,7 +22,7 @@ class Primitive(Operation):
         super().__init__(name, symbol, self._forward, self._slopes)
         self.function, self.derivatives = forward, derivatives
 
-    def __call__(self, *operands: Scalar) -> Scalar:
+    def __call__(self, *operands: Any) -> Any:
         # The derivative in a plain number is never asked for, and so need not work.
         used = [d if as_float(x) is None else _flat for d, x in zip(self.derivatives, operands)]
         if len(operands) == len(self.derivatives) and tuple(used) != self.derivatives:
@@ -29,7 +31,7 @@ class Primitive(Operation):
             )
         return super().__call__(*operands)
 
-    def evaluate(self, numbers: Sequence[float]) -> Scalar:
+    def evaluate(self, numbers: Sequence[float]) -> float:
         if len(numbers) != len(self.derivatives):
             raise TypeError(
                 f"{self.name} has {len(self.derivatives)} derivative(s), one per argument, "
@@ -37,12 +39,12 @@ class Primitive(Operation):
             )
         return self._on_floats(self.function, numbers)
 
-    def _forward(self, *operands: Scalar) -> Scalar:
+    def _forward(self, *operands: float) -> float:
         if all(type(operand) is float for operand in operands):
             return self.evaluate(operands)
-        return self.function(*operands)  # as the compiler asks
+        return self.function(*operands)  # type: ignore[no-any-return]  # as the compiler asks
 
-    def _slopes(self, *operands: Scalar) -> Slopes:
+    def _slopes(self, *operands: float) -> Sequence[float]:
         if all(type(operand) is float for operand in operands):
             return [self._on_floats(derivative, operands) for derivative in self.derivatives]
         try:
@@ -80,20 +82,24 @@ class Primitive(Operation):
             )
         return number
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Primitive, (self.name, self.symbol, self.function, *self.derivatives)
+    def __reduce__(self) -> tuple[object, ...]:
+        return primitive, (self.name, self.function, *self.derivatives)
 
 
-def _flat(*_: Scalar) -> float:
+def _flat(*_: float) -> float:
     return 0.0
 
 
-def primitive(name: str, forward: Function, *derivatives: Function) -> Function:
+def primitive(name: str, forward: Function, *derivatives: Function) -> Operation:
     """Define an operation by its value and one derivative per argument.
 
     Each derivative takes the same arguments as `forward`:
 
     >>> cube = primitive("cube", lambda x: x**3, lambda x: 3 * x**2)
+    >>> x = Value(2.0)
+    >>> cube(x).backward()
+    >>> x.grad
+    12.0
     """
     if not (isinstance(name, str) and name):
         raise TypeError("a primitive's first argument is its name")

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
-from ..engine import Value
-from ..operations import where
-from ..support import mode
-from ..support.floats import as_float
-from ..support.operation import Scalar
+from ..engine import Scalar, Value
+from ..numerics.floats import as_float
+from ..rules.choices import where
+from ..value import mode
 from . import vectors
+from .vectors import S
+
+Targets = Scalar | Iterable[Scalar]
 
 
-def pairs(output: Any, target: Any) -> list[tuple[Scalar, Scalar]]:
+def pairs(output: S | Iterable[S], target: Targets) -> list[tuple[S, float]]:
+    """Each output with its target. A target that is a Value is typed as the number it acts as."""
     outputs, targets = vector(output), vector(target)
     if len(outputs) != len(targets):
         hint = "; for class indices, use losses.cross_entropy" if len(targets) == 1 else ""
@@ -21,12 +25,10 @@ def pairs(output: Any, target: Any) -> list[tuple[Scalar, Scalar]]:
     return list(zip(outputs, targets))
 
 
-def vector(xs: Any) -> list[Scalar]:
-    if type(xs) in (Value, float):
-        return [xs]
-    if isinstance(xs, Value) or as_float(xs) is not None:
-        xs = [xs]
-    items = vectors.as_list(xs, "a loss", allow_empty=False)
+def vector(xs: object) -> list[Any]:
+    """One number or several, as a list of floats and Values."""
+    is_one = isinstance(xs, Value) or as_float(xs) is not None
+    items = [xs] if is_one else vectors.as_list(xs, "a loss", allow_empty=False)
     scalars = [x if isinstance(x, Value) else as_float(x) for x in items]
     for item, scalar in zip(items, scalars):
         if scalar is None:
@@ -34,15 +36,15 @@ def vector(xs: Any) -> list[Scalar]:
     return scalars
 
 
-def add_up(terms: list[Scalar]) -> Scalar:
+def add_up(terms: list[S]) -> S:
     return terms[0] if len(terms) == 1 else vectors.sum(terms)
 
 
-def average(terms: list[Scalar]) -> Scalar:
+def average(terms: list[S]) -> S:
     return terms[0] if len(terms) == 1 else vectors.mean(terms)
 
 
-def require(holds: Any, rule: str, target: Scalar) -> None:
+def require(holds: object, rule: str, target: Scalar) -> None:
     if isinstance(holds, Value) and (trace := mode.tracing()):
         trace.must_be_finite.append(where(holds, 0.0, math.nan))
     elif not holds:

@@ -1,54 +1,100 @@
-"""Sums and dot products of sequences, as people give them."""
+"""Functions of a whole sequence, as people give it: sums, dot products and softmax."""
 
+# `_reduce` gives the kind of number that it is given, which each caller's signature spells out.
+# mypy: disable-error-code="no-any-return"
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar, overload
 
-from ..engine import Value
-from ..support.operation import OPERATIONS, Operation, Scalar
+from .. import operations
+from ..engine import Scalar, Value
+from ..numerics.operation import Operand, Operation
+from ..rules import probabilities
+from ..value import mode
 
-_SUM, _DOT, _AFFINE = (OPERATIONS[name] for name in ("sum", "dot", "affine"))
-
-
-def sum(xs: Iterable[Scalar]) -> Scalar:
-    """The sum of `xs`, as one node however many there are."""
-    return _reduce(_SUM, tuple(as_list(xs, "sum")))
+S = TypeVar("S", float, Value, Scalar)  # plain numbers give a plain number, and Values a Value
 
 
-def mean(xs: Iterable[Scalar]) -> Scalar:
-    """The arithmetic mean of `xs`."""
-    xs = as_list(xs, "mean", allow_empty=False)
-    return sum(xs) / len(xs)
+def sum(xs: Iterable[S]) -> S:
+    """The sum of `xs`, as one node however many there are.
+
+    >>> sum([Value(1.0), Value(2.0), 3]).data
+    6.0
+    """
+    return _reduce(operations.total, as_list(xs, "sum"))
 
 
-def dot(xs: Iterable[Scalar], ys: Iterable[Scalar], plus: Scalar = None) -> Scalar:
-    """The sum of `x * y` over pairs, and of `plus` if it is given, as one node."""
-    if type(xs) is not list or type(ys) is not list:
-        xs, ys = as_list(xs, "dot"), as_list(ys, "dot")
+def mean(xs: Iterable[S]) -> S:
+    """The arithmetic mean of `xs`.
+
+    >>> mean([1, 2, 6])
+    3.0
+    """
+    items: list[S] = as_list(xs, "mean", allow_empty=False)
+    return sum(items) / len(items)
+
+
+@overload
+def dot(xs: Iterable[float], ys: Iterable[float], plus: float | None = None) -> float: ...
+@overload
+def dot(xs: Iterable[Value], ys: Iterable[Scalar], plus: Scalar | None = None) -> Value: ...
+@overload
+def dot(xs: Iterable[Scalar], ys: Iterable[Value], plus: Scalar | None = None) -> Value: ...
+@overload
+def dot(xs: Iterable[Scalar], ys: Iterable[Scalar], plus: Scalar | None = None) -> Scalar: ...
+def dot(xs: Iterable[Scalar], ys: Iterable[Scalar], plus: Scalar | None = None) -> Scalar:
+    """The sum of `x * y` over pairs, and of `plus` if it is given, as one node.
+
+    >>> dot([1, 2], [10, 100], plus=3)
+    213.0
+    """
+    xs, ys = as_list(xs, "dot"), as_list(ys, "dot")
     if len(xs) != len(ys):
         raise ValueError(f"dot needs two vectors of one length, not {len(xs)} and {len(ys)}")
-    op, operands = (_DOT, (*xs, *ys)) if plus is None else (_AFFINE, (*xs, plus, *ys))
-    if xs and isinstance(xs[0], Value):  # as in every neuron
-        return xs[0].apply_operation(op, operands)
-    return _reduce(op, operands)
+    if plus is None:
+        return _reduce(operations.dot, [*xs, *ys])
+    return _reduce(operations.affine, [*xs, plus, *ys])
 
 
-def _reduce(op: Operation, operands: tuple[Scalar, ...]) -> Scalar:
+def logsumexp(xs: Iterable[S]) -> S:
+    """log Σ exp(x), without overflow.
+
+    >>> round(logsumexp([1000, 1000]), 4)
+    1000.6931
+    """
+    return _reduce(probabilities.logsumexp, as_list(xs, "logsumexp", allow_empty=False))
+
+
+def softmax(xs: Iterable[S]) -> list[S]:
+    """exp(x) / Σ exp(x) for each x, without overflow.
+
+    >>> softmax([1000, 1000])
+    [0.5, 0.5]
+    """
+    return probabilities.softmax_of(as_list(xs, "softmax", allow_empty=False))  # type: ignore[return-value]
+
+
+def _reduce(op: Operation, operands: Sequence[Any]) -> Any:
+    """`op` of scalars. Unlike a call of `op`, it takes no operand for a list to go along."""
+    if trace := mode.tracing():
+        trace.count_operands(len(operands))
     for operand in operands:
-        if hasattr(operand, "apply_operation"):
-            return operand.apply_operation(op, operands)
-    return op.evaluate([x if type(x) is float else op.number(x) for x in operands])
+        if isinstance(operand, Operand):
+            if (result := operand.apply_operation(op, operands)) is not NotImplemented:
+                return result
+            break
+    return op.evaluate([op.number(x) for x in operands if not isinstance(x, Operand)])
 
 
-def as_list(xs: Any, user: str, allow_empty: bool = True) -> list[Scalar]:
-    """A list, tuple, iterator, array or series of scalars, as a list."""
+def as_list(xs: object, user: str, allow_empty: bool = True) -> list[Any]:
+    """A list, tuple, iterator, array or series, as a list. `user` names the caller in errors."""
     if type(xs) is not list:
-        if getattr(xs, "ndim", 1) != 1:
+        if getattr(xs, "ndim", 1) != 1 and hasattr(xs, "shape"):
             raise ValueError(f"{user} takes a flat sequence, not an array of shape {xs.shape}")
-        if isinstance(xs, (str, bytes, dict, set)) or not hasattr(xs, "__iter__"):
+        if isinstance(xs, (str, bytes, dict, set)) or not isinstance(xs, Iterable):
             raise TypeError(f"{user} takes a sequence of numbers, not {type(xs).__name__}")
-        xs = xs.tolist() if hasattr(xs, "tolist") else list(xs)
+        xs = list(xs.tolist() if hasattr(xs, "tolist") else xs)
     if not (xs or allow_empty):
         raise ValueError(f"{user} needs at least one number")
-    return xs  # type: ignore[no-any-return]
+    return xs

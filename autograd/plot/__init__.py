@@ -9,8 +9,9 @@ import numpy as np
 
 from .. import nn
 from ..engine import Value
-from ..functions import as_list
-from ..support.tables import Array, by_name, samples_and_targets, two_classes
+from ..functions.vectors import as_list
+from ..models.building import activation_name
+from ..models.tables import Array, by_name, samples_and_targets, two_classes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -129,7 +130,7 @@ def _class_indices(labels: Array, count: int) -> Array:
 def _threshold(model: nn.Module, outputs: Array, labels: Array) -> float:
     """½ for an output that estimates a 0/1 label, and 0 for a logit or a signed score."""
     last: Any = model.layers[-1].neurons[0] if isinstance(model, nn.MLP) else model
-    if getattr(last, "activation", None) is nn.building.ACTIVATIONS["sigmoid"]:
+    if activation_name(getattr(last, "activation", None)) == "sigmoid":
         return 0.5
     if isinstance(model, nn.Perceptron) or labels.min() < 0:
         return 0.0

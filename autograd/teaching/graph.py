@@ -10,10 +10,10 @@ from functools import cached_property, wraps
 from typing import Any, NamedTuple, TypeVar
 
 from ..engine import Value
-from ..support import mode
-from ..support.operation import OPERATIONS, Scalar, Slopes, two_vectors
-from ..support.wide import Wide, float_slopes, slopes_of
+from ..numerics.operation import OPERATIONS, Scalar, Slopes, two_vectors
+from ..numerics.wide import Wide, float_slopes, slopes_of
 from ..transforms.derivatives import ancestors, as_floats
+from ..value import mode
 from .naming import Name, shown, unique_names
 
 Reader = TypeVar("Reader", bound=Callable[..., Any])
@@ -32,7 +32,7 @@ def reads_graph(how: str) -> Callable[[Reader], Reader]:
             for given in (*arguments, *options.values()):
                 for item in given if isinstance(given, (list, tuple)) else [given]:
                     if isinstance(item, Value):
-                        mode.number_leaves(item, how)
+                        mode.on_value_read(item, how)
             token = mode.transforming.set(False)
             try:
                 return function(*arguments, **options)

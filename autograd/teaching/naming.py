@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..engine import Value
-from ..support.typeset import ACCENTS, LOWERED, RAISED, SCRIPTS, Label, Typeset, with_typeset
+from ..value.typeset import ACCENTS, LOWERED, RAISED, SCRIPTS, Label, Typeset, with_typeset
 from . import latex
 
 LONGEST_NAME = 40

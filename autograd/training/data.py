@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..nn.masks import KEY_LIMIT, N_KEYS
-from ..support.tables import Array, by_name, column_names, samples_and_targets, table
+from ..models.dropout import KEY_LIMIT, N_KEYS
+from ..models.tables import Array, by_name, column_names, samples_and_targets, table
 
 
 class Data(NamedTuple):

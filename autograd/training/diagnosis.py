@@ -10,8 +10,8 @@ import numpy as np
 
 from .. import losses
 from ..engine import Value
-from ..nn.building import activation_name
-from ..nn.masks import using
+from ..models.building import activation_name
+from ..models.dropout import using
 from ..transforms import trees
 from ..transforms.derivatives import as_node
 from ..transforms.nodes import ancestors

@@ -11,10 +11,11 @@ from typing import Any
 
 from .. import losses, nn, optim
 from ..engine import Value
-from ..nn.choice import check_choice, says_stop
-from ..support.floats import count
-from ..support.manners import clear_grads, grads_of, numbers_of, set_at_once
-from ..support.tables import by_name, column_names
+from ..models.building import says_stop
+from ..models.tables import by_name, column_names
+from ..numerics.floats import count
+from ..value.attributes import clear_grads, grads_of, numbers_of, set_at_once
+from .choice import check_choice
 from .data import Draws, read
 from .diagnosis import why_constant
 from .history import History

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..support.tables import Array
+from ..models.tables import Array
 
 
 class History:

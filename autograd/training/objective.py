@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from .. import losses
 from ..engine import Value
-from ..nn.masks import N_KEYS, Masks, using
-from ..support.operation import Scalar
+from ..models.dropout import N_KEYS, Masks, using
+from ..numerics.operation import Scalar
 from ..transforms import trees
 from ..transforms.derivatives import as_node
 

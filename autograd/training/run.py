@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..nn.choice import compile_if
-from ..nn.masks import N_KEYS
-from ..support.errors import NotCompilable
-from ..support.manners import numbers_of, set_at_once
-from ..support.tables import Array
+from ..models.dropout import N_KEYS
+from ..models.tables import Array
+from ..value.attributes import numbers_of, set_at_once
+from ..value.errors import NotCompilable
+from .choice import compile_if
 from .data import Data
 from .history import History
 from .objective import RowLoss

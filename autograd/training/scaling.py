@@ -15,12 +15,12 @@ import numpy as np
 
 from .. import nn
 from ..engine import Value
-from ..nn.building import activation_name
-from ..support.manners import numbers_of, set_at_once
-from ..support.tables import Array
+from ..models.building import activation_name
+from ..models.tables import Array
 from ..transforms.derivatives import argument, as_node
 from ..transforms.differentiate import call_on_values
 from ..transforms.nodes import ancestors
+from ..value.attributes import numbers_of, set_at_once
 from .data import Data
 from .objective import Objective, Units
 

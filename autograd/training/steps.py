@@ -6,14 +6,15 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import functions
-from ..engine import Value, by_age, topological_sort
-from ..nn.choice import graph_size
-from ..nn.masks import Masks
-from ..support import mode
-from ..support.manners import clear_grads
-from ..support.tables import Array
+from ..engine import Value, topological_sort
+from ..functions import vectors
+from ..models.dropout import Masks
+from ..models.tables import Array
+from ..numerics.node import by_order
 from ..transforms.differentiate import call_on_values
+from ..transforms.nodes import now
+from ..value.attributes import clear_grads
+from .choice import graph_size
 from .data import Data, Draws
 from .diagnosis import check_graph
 from .objective import Loss, Objective
@@ -37,7 +38,7 @@ class Steps:
         self.reaches_parameters = self.has_dropout = False
         self.has_gradients = False  # from a step of ours
         self.first_loss: list[Loss] = []
-        self._began, self._keys_of = mode.now(), dict[int, Array]()
+        self._began, self._keys_of = now(), dict[int, Array]()
 
     def measure(self, order: Array) -> int:
         """The size of the first sample's graph. The first step uses it: no sample runs twice."""
@@ -55,14 +56,14 @@ class Steps:
         self.zero_grad(even_if_clean=True)
         self.has_gradients = True
         if not self.first_loss:
-            self._began = mode.now()
+            self._began = now()
         total = 0.0
         for start in range(0, len(batch), self.group):
             report(start / len(batch))
             known, self.first_loss = self.first_loss, []
             places = batch[start + len(known) : start + self.group]
             losses = known + self._losses(epoch, order, places)
-            part = functions.sum([loss.lowered for loss in losses])
+            part = vectors.sum([loss.lowered for loss in losses])
             if epoch == 0 or self.taken < _STEPS_TO_CHECK or not self.reaches_parameters:
                 self._check(topological_sort(part))
             (part / len(batch)).backward()
@@ -97,6 +98,6 @@ class Steps:
         return list(self._keys_of[epoch][place].tolist())
 
     def _check(self, nodes: Sequence[Value]) -> None:
-        parameters = set(map(by_age, self.parameters))
+        parameters = set(map(by_order, self.parameters))
         check_graph(nodes, parameters, self._began)
-        self.reaches_parameters |= not parameters.isdisjoint(map(by_age, nodes))
+        self.reaches_parameters |= not parameters.isdisjoint(map(by_order, nodes))

@@ -8,13 +8,16 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..engine import Value, backward_pass, by_age, topological_sort
-from ..operations import divide, dot, where
-from ..support import extremes, mode
-from ..support.chain_rule import pull_back
-from ..support.errors import require_finite
-from ..support.operation import OPERATIONS, Scalar, Slopes
-from ..support.wide import slopes_of
+from ..engine import Value, chain_rule
+from ..numerics import extremes
+from ..numerics.chain_rule import pull_back
+from ..numerics.node import by_order
+from ..numerics.operation import OPERATIONS, Scalar, Slopes
+from ..numerics.wide import slopes_of
+from ..operations import divide, dot
+from ..rules.choices import where
+from ..value import mode
+from ..value.errors import require_finite
 from . import trees
 from .nodes import ancestors, argument, as_node
 from .scan_nodes import Item, Post, Scan
@@ -52,13 +55,12 @@ def gradients(y: Value, xs: Any, create_graph: bool = False) -> Any:
     return trees.unflatten(form, as_floats(y, nodes))
 
 
-def as_floats(y: Value, xs: Sequence[Value]) -> list[float]:
-    """By the engine's own pass, which need not go behind the oldest of `xs`."""
-    since = min(map(by_age, xs), default=0) + 1
-    nodes = topological_sort(y, since)
-    orders = list(map(by_age, nodes))
-    grads = dict(zip(orders, backward_pass(nodes, inputs=bisect.bisect_left(orders, since))))
-    return [grads.get(x.order, 0.0) for x in xs]
+def as_floats(y: Value, xs: Sequence[Value], nodes: list[Value] | None = None) -> list[float]:
+    """By the engine's own pass. `nodes` are y's graph back to `xs`, if it is sorted already."""
+    since = min(map(by_order, xs), default=0) + 1  # nothing older can depend on any of xs
+    nodes = nodes or ancestors([y], since)
+    grads = chain_rule(nodes[bisect.bisect_left(nodes, since, key=by_order) :] or [y])
+    return [grads[x.order] for x in xs]
 
 
 def as_graph(y: Value, xs: Sequence[Value]) -> list[Value]:
@@ -68,7 +70,7 @@ def as_graph(y: Value, xs: Sequence[Value]) -> list[Value]:
         trace.must_be_finite += y, *slopes  # where one is not, the engine takes over
         return slopes
     require_finite(y)
-    oldest = min(map(by_age, xs), default=0)
+    oldest = min(map(by_order, xs), default=0)
     slopes = list(map(as_node, record_gradients([y], [1.0], xs)))
     sizes = [node.peek() for node in ancestors([y, *slopes], since=oldest)]
     if not math.hypot(*sizes) < extremes.HUGE:  # floats may have failed, so take the pass's numbers
@@ -97,8 +99,8 @@ def record_gradients(
     for node in ancestors(ys, since):
         if node.op is None or node.op in _FLAT or node.order < since:
             continue
-        for parent in node.sources()[0]:
-            if parent is not None and parent.order in wanted:
+        for parent in node.operands:
+            if isinstance(parent, Value) and parent.order in wanted:
                 wanted.add(node.order)
                 between.append(node)
                 break
@@ -151,8 +153,8 @@ def _factors(nodes: Sequence[Value], wanted: set[int], since: int) -> list[Value
 
 def _slopes_as_values(node: Any, grad: Scalar, gate: Scalar) -> Slopes:
     operands = [
-        seen if parent is None else parent if parent.peek() is seen else _as_seen(parent, seen)
-        for parent, seen in zip(*node.sources())
+        seen if not isinstance(x, Value) else x if x.peek() is seen else _as_seen(x, seen)
+        for x, seen in zip(node.operands, node.seen)
     ]
     if trace := mode.tracing():
         if node.order < trace.first_node:
@@ -178,4 +180,4 @@ def _range_check(node: Value, operands: Sequence[Scalar], grad: Scalar) -> Scala
 
 def _as_seen(parent: Value, seen: float) -> Value:
     """Stands for a parent whose `.data` has been set since the forward pass."""
-    return Value.record(_IDENTITY, (parent,), (seen,))
+    return Value(seen, op=_IDENTITY, operands=(parent,), seen=(seen,))

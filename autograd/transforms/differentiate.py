@@ -12,10 +12,10 @@ from typing import Any
 
 from ..arrays.advice import clearer
 from ..engine import Value
-from ..support import mode
-from ..support.operation import Scalar
+from ..numerics.operation import Scalar
+from ..value import mode
 from . import trees
-from .nodes import ancestors, argument, as_node
+from .nodes import ancestors, argument, as_node, now
 from .passes import gradient_of, jacobian_rows
 
 Argnums = int | Sequence[int]
@@ -86,6 +86,8 @@ class Transformed:
 
 
 class Derivative(Transformed):
+    __module__ = "autograd.transforms"
+
     def __init__(
         self,
         f: AnyFunction,
@@ -138,7 +140,7 @@ class Run:
             hint = "; use ag.gradients(loss, model.parameters())" * hasattr(other, "parameters")
             hint += "; pass np.asarray of it" * trees.is_array(other)
             raise TypeError(f"cannot differentiate with respect to a {type(other).__name__}{hint}")
-        self.start = mode.now()
+        self.start = now()
         # With nodes of its own, nested calls cannot mix.
         self.xs = [+as_node(x) if self.gives_values else argument(x) for x in scalars]
         given = dict(zip(places, trees.unflatten(self.inputs, self.xs)))
@@ -202,7 +204,7 @@ class Run:
         outside = list(takewhile(lambda x: x.order < self.start, nodes))
         if any(node.op for node in outside):
             outside = ancestors(outside)
-        return any(not x.op and x.role in ("variable", "parameter") for x in outside)
+        return any(not x.op and x.requires_grad and x.role != "argument" for x in outside)
 
 
 def _numbers(nodes: Sequence[Value]) -> list[float]:

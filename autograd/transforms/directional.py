@@ -6,8 +6,8 @@ from typing import Any
 
 from ..engine import Value
 from ..functions.vectors import dot
-from ..support.floats import as_float
-from ..support.operation import Scalar
+from ..numerics.floats import as_float
+from ..numerics.operation import Scalar
 from . import trees
 from .differentiate import AnyFunction, Run, wants_values
 from .nodes import as_node

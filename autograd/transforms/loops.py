@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from ..functions.lookup import is_sequence
-from ..support.floats import count
+from ..numerics.floats import count
+from ..numerics.operation import is_sequence
 from . import trees
 
 StepFunction = Callable[[Any, Any], Any]

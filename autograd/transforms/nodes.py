@@ -4,22 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..engine import Value, topological_sort
-from ..support.operation import OPERATIONS, Scalar
+from .. import engine
+from ..engine import Scalar, Value
+from ..numerics.node import by_order
+from ..rules.choices import identity
 
-_IDENTITY, _GATHER = OPERATIONS["identity"], OPERATIONS["sum"]
+
+def now() -> int:
+    """A number above the `order` of every node so far, and below that of every node to come."""
+    return next(engine.counter)
 
 
 def ancestors(results: Sequence[Value], since: int = 0) -> list[Value]:
-    """`topological_sort` for several results."""
-    root = Value.record(_GATHER, results, ())
-    return topological_sort(root, min(since, root.order))[:-1]
+    """As `topological_sort`, for several results. It stops at any node older than `since`."""
+    found = {node.order: node for node in results}
+    nodes = list(found.values())
+    for node in nodes:  # the list grows as we go
+        for operand in node.operands if node.order >= since else ():
+            if isinstance(operand, Value) and operand.order not in found:
+                found[operand.order] = operand
+                nodes.append(operand)
+    return sorted(nodes, key=by_order)
 
 
 def as_node(scalar: Scalar) -> Value:
-    if isinstance(scalar, Value):
-        return scalar
-    return Value.record(_IDENTITY, (None,), (_IDENTITY.number(scalar),))
+    return scalar if isinstance(scalar, Value) else engine.record(identity, identity.number(scalar))
 
 
 def argument(number: float) -> Value:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import bisect
 import math
 from collections.abc import Callable, Sequence
 
-from ..engine import Value, backward_pass, by_age
+from ..engine import Value
 from ..functions.vectors import dot
-from ..support import mode
-from ..support.errors import require_finite
-from ..support.operation import OPERATIONS, Scalar
+from ..numerics.operation import OPERATIONS, Scalar
+from ..value import mode
+from ..value.errors import require_finite
 from .derivatives import as_floats, as_graph, record_gradients
 from .nodes import as_node
 
@@ -31,11 +30,7 @@ def gradient_of(
         return [as_node(slope) if keep_graph else slope for _ in xs]
     if keep_graph:
         return as_graph(y, xs)
-    if not (nodes and xs):
-        return as_floats(y, xs)
-    leading = bisect.bisect_right(nodes, xs[-1].order, key=by_age)  # xs, and whatever is older
-    grads = dict(zip(map(by_age, nodes[:leading]), backward_pass(nodes, inputs=leading)))
-    return [grads.get(x.order, 0.0) for x in xs]
+    return as_floats(y, xs, nodes)
 
 
 def _is_guard(y: Value, xs: list[Value]) -> bool:

@@ -11,10 +11,10 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..engine import Value
+from ..engine import Value, record
+from ..numerics.operation import Operation, Scalar, Slopes
 from ..operations import dot, total
-from ..support import mode
-from ..support.operation import Operation, Scalar, Slopes
+from ..value import mode
 from .nodes import ancestors, argument, as_node
 
 
@@ -55,7 +55,7 @@ class _Opaque(Operation):
         super().__init__(name, name, lambda *_: math.nan, lambda *xs: (math.nan,) * len(xs))
 
     def on(self, parents: Sequence[Value]) -> Value:
-        return Value.record(self, parents, [parent.peek() for parent in parents])
+        return record(self, *parents)
 
 
 class Item(_Opaque):

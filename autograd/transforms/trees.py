@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from .. import arrays
 from ..engine import Value
-from ..support.floats import as_float
-from ..support.operation import Scalar
+from ..numerics.floats import as_float
+from ..numerics.operation import Scalar
 
 Form = Any  # None for a scalar, or an Array, a Group or an Other
 

@@ -18,7 +18,7 @@ import autograd as ag
 from autograd import Value, losses, nn, operations
 from autograd.compiler.emit import machine
 from autograd.compiler.emit.instructions import POLYNOMIALS
-from autograd.support.operation import OPERATIONS
+from autograd.numerics.operation import OPERATIONS
 
 POWERS = {f"x**{n}": lambda x, n=n: x**n for n in (2, 3, 4, -1, -2, 0.5, -0.5, 1.7)}
 RANGES = {"exp": 750, "expm1": 750, "sigmoid": 750, "softplus": 750, "sech2": 375, "tanh": 25}

@@ -71,7 +71,7 @@ def answers(case, way, compiled):
 
 @pytest.fixture(autouse=True)
 def always_worth_compiling(monkeypatch):
-    monkeypatch.setattr("autograd.nn.choice._WORTH_COMPILING", -np.inf)
+    monkeypatch.setattr("autograd.training.choice._WORTH_COMPILING", -np.inf)
 
 
 def name(case):

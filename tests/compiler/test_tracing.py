@@ -540,7 +540,7 @@ def test_machine_code_is_freed_with_its_function(monkeypatch):
 
 
 def test_the_size_limit(monkeypatch):
-    monkeypatch.setattr(ag.support.mode, "MAX_TRACED_NODES", 1000)
+    monkeypatch.setattr(ag.value.mode, "MAX_TRACED_NODES", 1000)
     for f, x in [
         (lambda x: sum([x] * 2000), 1.0),
         (lambda x: ag.sum([x] * 5000), 1.0),
@@ -680,6 +680,6 @@ def test_random_programs_with_branches(lines, rows):
         return w[0] * f(*x) + w[1]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("autograd.nn.choice._WORTH_COMPILING", -math.inf)
+        patch.setattr("autograd.training.choice._WORTH_COMPILING", -math.inf)
         found = trained(rule, X, "auto")[1]
     assert found == pytest.approx(trained(rule, X, False)[1], rel=1e-9, abs=1e-12)

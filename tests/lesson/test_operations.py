@@ -19,7 +19,7 @@ from scipy import special
 
 import autograd as ag
 from autograd import Value
-from autograd.support.operation import OPERATIONS
+from autograd.numerics.operation import OPERATIONS
 
 NAMES = sorted(OPERATIONS.keys() - {"detach"})  # detach's slope is not its value's, by design
 EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 800.0, -800.0, 1e308, -1e308, 5e-324]
@@ -185,8 +185,8 @@ def test_a_step_shields_what_is_behind_it():
 
 
 def test_every_function_and_method_pickles():
-    for name, function in ag.functions.FUNCTIONS.items():
-        assert getattr(ag, name) is function is pickle.loads(pickle.dumps(function))
+    for function in [getattr(ag, name) for name in dir(ag) if name in OPERATIONS]:
+        assert function is pickle.loads(pickle.dumps(function))
     assert pickle.loads(pickle.dumps(Value.asinh)) is Value.arcsinh
 
 
@@ -197,15 +197,16 @@ square = define("square", "square", lambda x: x * x, lambda x: (2.0 * x,))
 """
 STUDENTS_PROGRAM = """
 import numpy as np, autograd as ag
-print(ag.Value(2).cube().data, ag.jit(ag.grad(ag.cube))(2), ag.jit(ag.cube)(2), ag.jit(ag.gamma)(5))
-print(np.square(ag.Value(3)).op.name, "cube" in ag.__all__)
+from autograd.operations import cube, gamma
+print(cube(ag.Value(2)).data, ag.jit(ag.grad(cube))(2), ag.jit(cube)(2), ag.jit(gamma)(5))
+print(np.square(ag.Value(3)).op.name)
 """
 
 
-def test_a_new_row_is_all_that_a_new_function_needs(tmp_path):
+def test_a_new_row_is_all_that_a_new_operation_needs(tmp_path):
     shutil.copytree(Path(ag.__file__).parent, tmp_path / "autograd")
     with open(tmp_path / "autograd/operations.py", "a", encoding="utf-8") as table:
         table.write(STUDENTS_ROWS)
     command = [sys.executable, "-W", "error", "-c", STUDENTS_PROGRAM]
     output = subprocess.check_output(command, cwd=tmp_path, text=True)
-    assert output.split() == ["8.0", "12.0", "8.0", "24.0", "square", "True"]
+    assert output.split() == ["8.0", "12.0", "8.0", "24.0", "square"]

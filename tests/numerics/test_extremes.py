@@ -8,8 +8,8 @@ import pytest
 
 import autograd as ag
 from autograd import losses
-from autograd.support.operation import OPERATIONS
-from autograd.support.wide import Wide
+from autograd.numerics.operation import OPERATIONS
+from autograd.numerics.wide import Wide
 
 TINY = "sin tan asin atan sinh tanh asinh atanh erf expm1 log1p cbrt sqrt"
 

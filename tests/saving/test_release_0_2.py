@@ -132,6 +132,6 @@ def test_every_public_function_and_class():
     for name, old in stored("names").items():
         new = operator.attrgetter(name)(ag)
         if old is not new:  # then it is another way to call the same operation
-            point = {"clip": (0.3, 0, 1), "where": (1, 2, 3), "polygamma": (1, 0.3)}.get(name)
-            point = point or (ag.Value(0.3), 0.7)[: new.__code__.co_argcount]
+            point = (ag.Value(1.0), 0.7, 2)[: new.__code__.co_argcount]
+            point = point[: 1 if name.endswith("round") else 3]
             assert repr(old(*point)) == repr(new(*point)), name

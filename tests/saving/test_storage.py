@@ -14,7 +14,7 @@ import safetensors.numpy
 import autograd as ag
 from autograd import Value, nn
 from autograd.examples import AND, GATE_INPUTS
-from autograd.support.files import write_whole
+from autograd.saving.files import write_whole
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

@@ -301,7 +301,8 @@ def test_without_llvmlite_or_standard_error():
 import sys
 sys.modules["llvmlite"] = sys.stderr = None
 import autograd as ag
-ag.nn.choice._WORTH_COMPILING = 0
+import autograd.training.choice
+ag.training.choice._WORTH_COMPILING = 0
 model, X = ag.nn.MLP(1, [1], seed=0), [i / 50 for i in range(50)]
 for progress in True, "auto":
     history = ag.fit(model, X, X, epochs=100, progress=progress)
@@ -313,7 +314,7 @@ print(history.compiled, "llvmlite" in history.reason, abs(model.predict(X) - X).
 
 @pytest.mark.parametrize("is_set_later", [False, True])
 def test_a_schedule_that_reads_the_weights_is_not_asked_ahead_of_time(is_set_later, monkeypatch):
-    monkeypatch.setattr(nn.choice, "_WORTH_COMPILING", 0)
+    monkeypatch.setattr("autograd.training.choice._WORTH_COMPILING", 0)
     samples = np.linspace(-1, 1, 40)[:, None]
 
     def trained(compile):

@@ -174,7 +174,7 @@ def test_a_loss_that_reads_the_optimisers_progress_is_not_frozen(monkeypatch):
         options = {"optimizer": optimizer, "epochs": 5, "compile": way}
         return ag.fit(model, GATE_INPUTS, XOR, lambda y, t: (y - optimizer.steps) ** 2, **options)
 
-    monkeypatch.setattr("autograd.nn.choice._WORTH_COMPILING", -1e9)
+    monkeypatch.setattr("autograd.training.choice._WORTH_COMPILING", -1e9)
     assert train("auto").loss == train(False).loss and "progress" in train("auto").reason
 
 
@@ -188,7 +188,7 @@ class Stateful(nn.MLP):
 
 @pytest.mark.parametrize("kind", [Dropout, Stateful])
 def test_what_cannot_be_traced_runs_on_values(kind, monkeypatch):
-    monkeypatch.setattr("autograd.nn.choice._WORTH_COMPILING", 0)
+    monkeypatch.setattr("autograd.training.choice._WORTH_COMPILING", 0)
     histories = []
     for way in ("auto", False):
         random.seed(0)

@@ -266,11 +266,11 @@ def test_options_survive_pickling():
 
 
 def test_grad_sorts_its_graph_once(monkeypatch):
-    from autograd.transforms import derivatives, nodes
+    from autograd.transforms import derivatives, differentiate, nodes
 
-    sorts, sort = [], nodes.topological_sort
-    for module in derivatives, nodes:
-        monkeypatch.setattr(module, "topological_sort", lambda *a: sorts.append(a) or sort(*a))
+    sorts, sort = [], nodes.ancestors
+    for module in derivatives, differentiate:
+        monkeypatch.setattr(module, "ancestors", lambda *a: sorts.append(a) or sort(*a))
     earlier = Value(2.0, requires_grad=False)
     assert ag.grad(lambda p: earlier * p[0] * p[2])([2, 9, 5]) == [10, 0, 4]
     assert len(sorts) == 1

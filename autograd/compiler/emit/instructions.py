@@ -7,8 +7,8 @@ import math
 import operator
 from collections.abc import Callable, Container
 
-from ...support import floats
-from ...support.operation import OPERATIONS, two_vectors
+from ...numerics import floats
+from ...numerics.operation import OPERATIONS, two_vectors
 from ..optimise.program import PRODUCTS
 from . import vector_math
 from .ir import Register

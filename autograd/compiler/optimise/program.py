@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...support.operation import OPERATIONS
+from ...numerics.operation import OPERATIONS
 
 # An "input" differs from sample to sample. A "shared" leaf, such as a weight, is the same for all.
 UNIFORM = ("shared", "constant")

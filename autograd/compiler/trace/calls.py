@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from ...engine import Value
-from ...support import mode
-from ...support.errors import NotCompilable, TooLarge
 from ...transforms.derivatives import argument
 from ...transforms.differentiate import AnyFunction, call_on_values
+from ...value import mode
+from ...value.errors import NotCompilable, TooLarge
 from . import forms
 from .guards import Recorder
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...engine import Value
-from ...support.errors import NotCompilable
 from ...transforms import trees
+from ...value.errors import NotCompilable
 from .source import Source
 
 NUMBERS = {float, int, bool, *(np.dtype(code).type for code in "?bhilqBHILQefd")}

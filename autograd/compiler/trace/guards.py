@@ -13,15 +13,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ... import engine
 from ...arrays.scalars import is_condition
 from ...engine import Value, topological_sort
-from ...functions.probabilities import largest
-from ...functions.rounding import floor
-from ...operations import divide, maximum, minimum, where
-from ...support import mode
-from ...support.errors import OUR_FOLDER, NotCompilable, is_installed, users_line
-from ...support.operation import Scalar
+from ...numerics.operation import Scalar
+from ...operations import divide
+from ...rules.choices import maximum, minimum, where
+from ...rules.probabilities import largest
+from ...rules.rounding import floor
 from ...transforms.derivatives import ancestors, argument
+from ...transforms.nodes import now
+from ...value import mode
+from ...value.errors import OUR_FOLDER, NotCompilable, is_installed, users_line
 from .forms import Form
 from .reach import Reach
 
@@ -46,7 +49,7 @@ class Recorder:
     """The `mode.Trace` of one run."""
 
     def __init__(self, reach: Reach) -> None:
-        self.reach, self.first_node = reach, mode.now()
+        self.reach, self.first_node = reach, now()
         self.must_be_finite: list[Any] = []
         self.follows: dict[int, Value] = {}
         self.refusal: NotCompilable | None = None
@@ -103,7 +106,7 @@ class Recorder:
         self._operands += n
         mode.check_size(self._operands // 4)  # four take as much memory as a node
 
-    def number_leaves(self, node: Any, how: str) -> None:
+    def on_value_read(self, node: Any, how: str) -> None:
         if how == "bool":
             self.guards.append(Guard(node, node.peek() != 0))
             self.last_branch = self.last_branch if len(self.guards) > 99 else users_line()
@@ -123,7 +126,7 @@ class Recorder:
         is_whole = is_whole or (how == "index" and node.op is not None)
         if not (is_whole and number.is_integer()):
             self.reads_number = self.reads_number or users_line() or " "
-        same = node + 0.0 == node if number != number else +node == number
+        same: Any = node + 0.0 == node if number != number else +node == number
         if (
             number == 0 and _name(node) not in ROUNDINGS
         ):  # -0 is another number, to `math.atan2` or in print
@@ -174,7 +177,12 @@ class Recorder:
         integers = [x for x in ints if isinstance(x, Value)]
         for node in ancestors([x for x in roots if isinstance(x, Value)], self.first_node):
             name = _name(node)
-            if name == "add" and self.dtypes and all(map(is_condition, node.operands)):
+            if (
+                name == "add"
+                and self.dtypes
+                and len(node.parents) == 2
+                and all(map(is_condition, node.parents))
+            ):
                 bool(minimum(*node.operands))  # True + True is 2 in Python, and True in NumPy
             elif name in ROUNDINGS:
                 self._integers.add(node.order)
@@ -252,10 +260,10 @@ class _PastTheLimit:
 def node_limit() -> Iterator[None]:
     """Refuse a graph as it grows, at no cost to the engine."""
     with mode.one_trace_at_a_time:
-        clock = mode.clock
+        clock = engine.counter
         allowed = itertools.islice(clock, mode.MAX_TRACED_NODES)
         try:
-            mode.clock = itertools.chain(allowed, _PastTheLimit(clock))
+            engine.counter = itertools.chain(allowed, _PastTheLimit(clock))
             yield
         finally:
-            mode.clock = clock
+            engine.counter = clock

@@ -20,9 +20,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...engine import Value
-from ...support import mode
-from ...support.errors import NotCompilable, is_installed
 from ...transforms.differentiate import Transformed
+from ...value import mode
+from ...value.errors import NotCompilable, is_installed
 from . import safe
 from .names import How, uses
 from .safe import is_generated, is_ours, module_of, wrapped_by
@@ -242,7 +242,7 @@ class Reach:
                 self.snapshot.attribute(f"the class {base.__name__}", base, "__bases__")
                 self._defined.update(vars(base))
             elif is_ours(base):  # a `with` block may switch it, as it does dropout
-                self._add(name, _switches(base.__module__))
+                self._add(name, _switches(module_of(vars(base).get("__call__", base))))
             elif module_of(base) not in safe.CLASS_BUILDERS - {"collections"} and base not in (
                 *(object, tuple, types.SimpleNamespace, *safe.IMMUTABLE),
                 *(BaseException, Exception, ValueError, RuntimeError),

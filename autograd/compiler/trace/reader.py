@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...engine import Value
-from ...support import mode
-from ...support.operation import Operation, Scalar
+from ...numerics.operation import Operation, Scalar
 from ...transforms import scan_nodes as nodes
+from ...value import mode
 from ..emit.instructions import INSTRUCTIONS
 from ..optimise.program import _RULES, Column, Item, Program, Scalars, Scan, Table
 
@@ -40,7 +40,8 @@ class Reader:
                 known[order] = self.read([x])[0]
             elif op.is_built_in and (op.name in INSTRUCTIONS or op.name in _RULES):
                 args = [
-                    constant(x) if p is None else known[p.order] for p, x in zip(*node.sources())
+                    known[p.order] if isinstance(p, Value) else constant(x)
+                    for p, x in zip(node.operands, node.seen)
                 ]
                 known[order] = program.apply(op.name, tuple(args))
             elif isinstance(op, nodes.Scan):
@@ -58,15 +59,16 @@ class Reader:
         found = {x.order: x for x in scalars if isinstance(x, Value) and x.order not in known}
         nodes = list(found.values())
         for node in nodes:  # grows as we go
-            for parent in node.sources()[0] if node.order >= self.start else ():
-                if parent is not None and parent.order not in known and parent.order not in found:
+            for parent in node.parents if node.order >= self.start else ():
+                if parent.order not in known and parent.order not in found:
                     found[parent.order] = parent
                     nodes.append(parent)
         return found
 
     def _open(self, op: Operation, node: Value) -> int:
         """An operation with no instruction compiles as what its forward function does to Values."""
-        return self.read([op.forward(*node.operands)])[0]
+        operands = [p if isinstance(p, Value) else x for p, x in zip(node.operands, node.seen)]
+        return self.read([op.forward(*operands)])[0]
 
     def _scan(self, op: nodes.Scan) -> int:
         """The step becomes a program of its own, which reads the same shared leaves."""

@@ -18,8 +18,8 @@ import numpy as np
 
 from ...arrays import routines
 from ...engine import Value
-from ...functions import Primitive
-from ...support.operation import Operation
+from ...functions.primitives import Primitive
+from ...numerics.operation import Operation
 from ...transforms.differentiate import Transformed
 
 _BUILTINS = """abs all any bool complex dict divmod enumerate filter float format frozenset getattr
@@ -41,7 +41,7 @@ _PURE_IDS = set(map(id, _PURE))
 PURE_MODULES = {"math", "cmath", "operator", "_operator", "itertools", "_bisect", "numpy.linalg"}
 PURE_MODULES |= {"_heapq", "numbers", "typing", "collections.abc"}
 # Parts of this package that read numbers unseen, or have effects.
-_EFFECTS = ("teaching", "plot", "training", "transforms.differences", "nn.storage")
+_EFFECTS = ("teaching", "plot", "training", "transforms.differences", "saving.storage")
 
 IMMUTABLE = (type(None), int, float, complex, str, bytes, range, slice, types.EllipsisType)
 STORES = {"[]", "fill", "put", "putmask", "place", "copyto", "fill_diagonal", "full_like"}

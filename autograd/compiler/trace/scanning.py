@@ -18,12 +18,12 @@ import numpy as np
 
 from ...arrays.scalars import is_condition
 from ...engine import Value
-from ...support import mode
-from ...support.errors import NotCompilable
 from ...transforms import loops, trees
 from ...transforms.loops import Loop, each_part
-from ...transforms.nodes import ancestors, as_node
+from ...transforms.nodes import ancestors, as_node, now
 from ...transforms.scan_nodes import Item, Source, Step, item, record_scan
+from ...value import mode
+from ...value.errors import NotCompilable
 from .guards import EXACT, ROUNDINGS, Recorder
 from .reach import Reach
 
@@ -98,7 +98,7 @@ class Rolled:
         def trace_step() -> Step:
             watched, before = _watch(loop.step, recorder), _marks(recorder)
             expected = _numbers(loop.take_step(loop.start, loop.items(0)))
-            since = mode.now()
+            since = now()
             carry = [_stand_in([x], recorder) for x in _leaves(loop.start)]
             xs = [_stand_in(column, recorder) for column in columns]
             ends = accumulate(table.shape[1] for table in tables)

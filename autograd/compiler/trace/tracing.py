@@ -19,11 +19,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...engine import Value
-from ...support import mode
-from ...support.collector import collector_paused
-from ...support.errors import NotCompilable, TooLarge, users_line
 from ...transforms.derivatives import ancestors
 from ...transforms.differentiate import call_on_values
+from ...transforms.nodes import now
+from ...value import mode
+from ...value.collector import collector_paused
+from ...value.errors import NotCompilable, TooLarge, users_line
 from ..optimise.program import Program
 from . import forms, scanning
 from .calls import Call
@@ -98,11 +99,11 @@ def trace(
             raise too_many_paths(path)
         return path
 
-    start = mode.now()
+    start = now()
     first = path_of(inputs)
     paths = {first.decisions: first}
     if first.decisions and len(rows):
-        cost = mode.now() - start + len(shared)
+        cost = now() - start + len(shared)
         n = min(len(rows), _ROWS_TO_SAMPLE, max(_NODES_TO_SAMPLE // cost, 2 * _MOST_PATHS_MERGED))
         for i in np.random.default_rng(0).choice(len(rows), n, replace=False).tolist():
             path = path_of(rows[i])

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...engine import Value
-from ...support.operation import two_vectors
+from ...numerics.operation import two_vectors
 from ..graph import is_weighted_sum
 from ..naming import Name, shown
 from .graph import Graph
@@ -98,7 +98,7 @@ def _firings(graph: Graph) -> dict[Value, _Firing]:
     followers = defaultdict(list)
     for node, (parents, _) in graph.inputs.items():
         if is_weighted_sum(node) and node not in graph.bridged and _all_are_nodes(parents):
-            firings[node], sum_behind[node] = _Firing(*two_vectors(parents), [node]), node
+            firings[node], sum_behind[node] = _Firing(*two_vectors(parents), [node]), node  # type: ignore[arg-type]
         elif firings and len(sums := {sum_behind.get(p) for p in parents if p is not None}) == 1:
             z = sums.pop()
             if z is None or len(firings[z].nodes) > 1 or node in graph.ends:

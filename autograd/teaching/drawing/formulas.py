@@ -9,10 +9,10 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ...engine import Value
-from ...functions import softmax
+from ...functions.vectors import softmax
+from ...numerics.operation import Operation, two_vectors
 from ...operations import sigmoid
-from ...support.operation import Operation, two_vectors
-from ...support.typeset import LOWERED, RAISED, SCRIPTS, Typeset, with_typeset
+from ...value.typeset import LOWERED, RAISED, SCRIPTS, Typeset, with_typeset
 from ..graph import Graph, is_weighted_sum, name_of
 from ..naming import Name, shown
 from .style import Pieces, as_text, figure

@@ -8,7 +8,7 @@ import json
 import os
 from importlib import resources
 
-from ...support.files import write_whole
+from ...saving.files import write_whole
 from .film import Film, as_html
 from .page import whole_page
 from .picture import file_kind, image_tag

@@ -6,10 +6,11 @@ import math
 import sys
 from collections.abc import Collection, Iterable
 
-from ...engine import Value, by_age
-from ...support.chain_rule import pull_back
-from ...support.errors import not_finite
-from ...support.wide import Wide
+from ...engine import Value
+from ...numerics.chain_rule import pull_back
+from ...numerics.node import by_order
+from ...numerics.wide import Wide
+from ...value.errors import not_finite
 from .. import graph as shared
 from ..graph import is_weighted_sum as is_weighted_sum
 from ..graph import wide_slopes
@@ -55,7 +56,7 @@ class Graph(shared.Graph):
                     "nodes that many others share, or draw without hide_unnamed."
                 )
             if len(behind) > 1:
-                self.bridged[node] = sorted(behind, key=by_age)
+                self.bridged[node] = sorted(behind, key=by_order)
                 self.inputs[node] = list(sources), list(map(self.as_used, sources))
 
     def edges_into(self, node: Value) -> list[tuple[int, Value, float]]:

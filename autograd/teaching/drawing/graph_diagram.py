@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from ...engine import Value, topological_sort
-from ...support.collector import collector_paused
+from ...value.collector import collector_paused
 from ..naming import Name
 from . import style
 from .folding import UNFOLDED, Fold, Folding, foldings

@@ -9,13 +9,12 @@ from typing import Any
 
 from ... import nn
 from ...engine import Value, topological_sort
-from ...nn.building import activation_name
-from ...nn.labels import name_inputs
-from ...support.errors import not_finite
-from ...support.mode import now
-from ...support.operation import two_vectors
+from ...models.building import activation_name, inputs
+from ...numerics.operation import two_vectors
 from ...transforms import trees
 from ...transforms.derivatives import as_floats
+from ...transforms.nodes import ancestors, now
+from ...value.errors import not_finite
 from ..graph import is_weighted_sum
 from .style import figure
 
@@ -52,13 +51,13 @@ class Run:
         self.targets: list[float] = []
         self.notes: list[str] = []
         self.loss: Value | None = None
-        output = name_inputs(sample, getattr(model, "input_labels", ()))
+        output = inputs(sample, labels=getattr(model, "input_labels", ()))
         for layer in layers_of(model, "draw"):
             since = now()
             output = layer(output)
             self.outputs.append(output if isinstance(output, list) else [output])
             self.sums.append([_sum_behind(a, since) for a in self.outputs[-1]])
-        self.outputs.insert(0, list(two_vectors(self.sums[1][0].operands)[1]))
+        self.outputs.insert(0, list(two_vectors(self.sums[1][0].operands)[1]))  # type: ignore[arg-type]
         self.criterion = loss
         self.target = list(target) if isinstance(target, (Iterator, range)) else target
         if target is not None:
@@ -84,7 +83,7 @@ class Run:
 
 
 def _sum_behind(output: Value, since: int) -> Value:
-    for node in topological_sort(output, since=since):
+    for node in ancestors([output], since):
         if node.order > since and is_weighted_sum(node):
             return node
     raise ValueError("a unit's output does not come from its weighted sum; try draw(model(x))")

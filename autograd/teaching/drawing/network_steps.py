@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from ... import losses, nn
 from ...engine import Value
-from ...functions import softmax
-from ...support.manners import set_at_once
+from ...functions.vectors import softmax
 from ...transforms.derivatives import as_floats
+from ...value.attributes import set_at_once
 from ..naming import Name
 from .formulas import joined
 from .network_run import Run, activation_of, layers_of, neurons_of

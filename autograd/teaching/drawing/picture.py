@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...support.files import write_whole
+from ...saving.files import write_whole
 from .style import printable
 
 _one_render_at_a_time = threading.Lock()  # Graphviz keeps global state

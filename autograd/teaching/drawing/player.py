@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import losses, nn
 from ...engine import Value
-from ...support.bookkeeping import setting
+from ...models.optimizer_state import setting
 from ..graph import reads_graph
 from .film import Caption, Film, Panel
 from .frame import Player

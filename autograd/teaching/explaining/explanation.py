@@ -9,8 +9,8 @@ from typing import Any
 
 from ...engine import Value
 from ...nn import Layer
-from ...support.collector import collector_paused
-from ...support.errors import as_number
+from ...value.collector import collector_paused
+from ...value.errors import as_number
 from .. import latex
 from ..graph import Graph, reads_graph
 from . import text

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ...engine import Value
+from ...models.building import activation_name, identity
 from ...nn import Layer, Neuron
-from ...nn.building import activation_name, identity
-from ...support.operation import two_vectors
+from ...numerics.operation import two_vectors
 from ..graph import Graph, WeightedSum, is_weighted_sum, same
 from .paths import Paths
 from .probabilities import CrossEntropy

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ...engine import Value
-from ...nn.building import activation_name
-from ...support.typeset import Typeset, with_typeset
+from ...models.building import activation_name
+from ...value.typeset import Typeset, with_typeset
 from ..graph import WeightedSum
 from ..naming import Name
 from . import text

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from ...engine import Value, by_age
-from ...support.chain_rule import pull_back
-from ...support.wide import Wide
+from ...engine import Value
+from ...numerics.chain_rule import pull_back
+from ...numerics.node import by_order
+from ...numerics.wide import Wide
 from ..graph import Graph, wide_slopes
 from .formulas import Formula, length, product, total
 from .symbols import Algebra, Relation
@@ -61,7 +62,7 @@ class Paths:
                 elif linked not in passed:
                     passed.add(linked)
                     queue.append(linked)
-        return sorted(stops, key=by_age), passed
+        return sorted(stops, key=by_order), passed
 
     def has_detour(self, top: Value, bottom: Value) -> bool:
         """Whether `bottom` reaches `top` by way of another stop, as well as in one step."""
@@ -111,7 +112,7 @@ class Paths:
                 if is_open and parent.order > bottom.order and parent not in found:
                     found.add(parent)
                     nodes.append(parent)
-        return sorted(nodes, key=by_age)
+        return sorted(nodes, key=by_order)
 
     def formula(self, top: Value, bottom: Value) -> tuple[Formula | None, list[Relation]]:
         """The formula of one step, unless it is too long to read, and the conditions for it."""
@@ -120,7 +121,7 @@ class Paths:
             return None, []
         slopes: dict[Value, Formula] = {top: 1.0}
         relations: list[Relation] = []
-        for node in [top, *sorted(folded, key=by_age, reverse=True)]:
+        for node in [top, *sorted(folded, key=by_order, reverse=True)]:
             if (upstream := slopes.get(node, 0.0)) == 0:
                 continue
             wanted = [p if p is bottom or p in folded else None for p in node.sources()[0]]

@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ...engine import Value
-from ...functions import softmax
-from ...support.operation import OPERATIONS
+from ...functions.vectors import softmax
+from ...numerics.operation import OPERATIONS
 from ..graph import Graph
 from .formulas import EXP, LOG, SIGMOID, Call, Formula, Sum, difference, negative, power, product
 from .text import Text

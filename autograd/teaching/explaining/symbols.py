@@ -11,9 +11,9 @@ from functools import cached_property, partial
 from typing import Any
 
 from ...engine import Value
-from ...support.floats import as_float
-from ...support.operation import OPERATIONS, Operation, Scalar, Slopes, two_vectors
-from ...support.wide import Operand, float_slopes
+from ...numerics.floats import as_float
+from ...numerics.operation import OPERATIONS, Operation, Scalar, Slopes, two_vectors
+from ...numerics.wide import Arithmetic, float_slopes
 from .. import naming
 from ..graph import Graph
 from . import probabilities, text
@@ -94,7 +94,7 @@ def _comparison(test: Callable[[float, float], bool]) -> Callable[[Symbol, Any],
     return method
 
 
-class Symbol(Operand):
+class Symbol(Arithmetic):
     """A number that knows its formula. That is worked out on demand: a sum may be very long."""
 
     def __init__(self, scope: Scope, value: float, formula: Callable[[], Formula]) -> None:

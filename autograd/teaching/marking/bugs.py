@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...engine import Value
-from ...support import floats
-from ...support.chain_rule import pull_back
-from ...support.wide import float_slopes
+from ...numerics import floats
+from ...numerics.chain_rule import pull_back
+from ...numerics.wide import float_slopes
 from ..graph import Graph, name_of
 from ..naming import shown
 from .formulas import PRODUCTS, partner

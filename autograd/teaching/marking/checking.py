@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from ...engine import Value
-from ...support.errors import as_number
+from ...value.errors import as_number
 from ..graph import Graph, reads_graph
 from ..naming import shown
 from .diagnosis import Scope, Theory, clear_winner, contenders

@@ -12,8 +12,8 @@ import numpy as np
 from ...arrays.scalars import each
 from ...arrays.value_array import ValueArray, call_function, call_ufunc, dressed
 from ...engine import Value
-from ...operations import where
-from ...support.operation import Scalar
+from ...numerics.operation import Scalar
+from ...rules.choices import where
 
 
 class KeepsDeadUnits(ValueArray):

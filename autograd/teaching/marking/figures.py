@@ -9,7 +9,7 @@ from decimal import Decimal, InvalidOperation
 from statistics import median_high, multimode
 from typing import Any, NamedTuple
 
-from ...support.floats import as_float
+from ...numerics.floats import as_float
 from ..naming import shown
 
 ALL_DIGITS = 12  # a float's further digits are its own rounding, as in 0.30000000000000004

@@ -12,8 +12,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...engine import Value
-from ...support.operation import OPERATIONS, Operation, two_vectors
-from ...support.wide import float_slopes
+from ...numerics.operation import OPERATIONS, Operation, two_vectors
+from ...numerics.wide import float_slopes
 from ..graph import name_of
 from ..naming import shown
 from . import spans

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from ...engine import Value
-from ...support.operation import OPERATIONS
+from ...numerics.operation import OPERATIONS
 from ..graph import name_of
 from ..naming import number
 from .formulas import PRODUCTS, SUMS, Paper

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ...engine import Value
-from ...support.operation import two_vectors
+from ...numerics.operation import two_vectors
 from ..graph import Graph, name_of
 from .formulas import PRODUCTS, partner
 

@@ -98,7 +98,7 @@ class Keys:
 
     def _weight(self, name: str) -> Value:
         node = self._find(self._bare(name))
-        if node.op or node.role == "constant":
+        if node.op or not node.requires_grad:
             reason = "is computed from other nodes" if node.op else "is a constant"
             raise ValueError(f"a step changes only weights, and {self.name(node)!r} {reason}")
         return node

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...engine import Value
-from ...support.operation import Operation
+from ...numerics.operation import Operation
 from . import spans
 from .figures import Band, Figure, Precision
 from .questions import Question

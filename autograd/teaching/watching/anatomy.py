@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...engine import Value
-from ...support.operation import OPERATIONS, two_vectors
-from ...support.tables import Array
+from ...models.tables import Array
+from ...numerics.operation import OPERATIONS, two_vectors
 from ...transforms.derivatives import ancestors
 
 _MOST_UNITS, _MOST_COLUMNS = 16, 10
@@ -59,7 +59,10 @@ def _is_neuron(node: Value) -> bool:
     if node.op not in _WEIGHTED_SUMS or not parents or any(p is None for p in parents):
         return False
     weights = two_vectors(parents)[0]
-    return all(w.op is None and (node.label or w.role == "parameter") for w in weights)
+    return all(
+        w.op is None and (node.label or (w.role == "parameter" and w.requires_grad))
+        for w in weights
+    )
 
 
 def _activated(z: Value, children: dict[int, list[Value]]) -> Value:

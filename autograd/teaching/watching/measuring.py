@@ -12,13 +12,13 @@ import numpy as np
 
 from ...compiler.row_paths import RowFunction
 from ...engine import Value
-from ...support.errors import NotCompilable, TooLarge
-from ...support.manners import set_at_once
-from ...support.operation import OPERATIONS
-from ...support.tables import Array
+from ...models.tables import Array
+from ...numerics.operation import OPERATIONS
 from ...transforms import gradients, trees
 from ...transforms.derivatives import as_node
 from ...transforms.differentiate import call_on_values, flatten_result
+from ...value.attributes import set_at_once
+from ...value.errors import NotCompilable, TooLarge
 from .anatomy import Anatomy, find_units
 from .task import Plane
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...support.tables import Array
+from ...models.tables import Array
 from ..drawing.film import Panel, spells, text
 from ..drawing.style import FAINT, GREY_TINT, INK, LINE, MUTED, PAPER, plural
 from ..naming import Name, number

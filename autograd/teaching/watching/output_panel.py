@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...engine import Value
-from ...support.tables import Array
+from ...models.tables import Array
 from ..drawing.film import Panel, spells
 from ..drawing.style import FAINT, INK, PAPER
 from ..graph import same

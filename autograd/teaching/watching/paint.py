@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...support.tables import Array
+from ...models.tables import Array
 from ..drawing.film import text
 from ..drawing.style import FAINT, INK, MUTED
 from ..naming import Name, number

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ... import losses, nn
-from ...operations import where
-from ...support.tables import by_name, column_names, samples_and_targets
+from ...models.tables import by_name, column_names, samples_and_targets
+from ...rules.choices import where
 from ..drawing.film import Caption, Film, Panel
 from ..drawing.frame import Player
 from ..drawing.style import GRADIENT, VALUE, plural

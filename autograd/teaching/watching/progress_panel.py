@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...support.tables import Array
+from ...models.tables import Array
 from ..drawing.film import Panel, Part, spells
 from ..drawing.style import FAINT, GRADIENT, INK, PAPER
 from ..naming import number

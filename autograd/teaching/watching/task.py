@@ -9,7 +9,7 @@ import numpy as np
 
 from ... import losses
 from ...engine import Value
-from ...support.tables import Array
+from ...models.tables import Array
 from ..naming import Name
 
 GRID = 45  # points along a side of the map; every second one makes a unit's small map

@@ -7,8 +7,9 @@ import os
 from functools import cached_property
 
 from ...engine import Value
-from ...support.errors import as_label, as_number
-from ...support.files import write_whole
+from ...saving.files import write_whole
+from ...value.errors import as_number
+from ...value.typeset import as_label
 from ..drawing.picture import file_kind
 from ..drawing.style import plural
 from ..graph import reads_graph

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...engine import Value
-from ...support.errors import require_finite
+from ...value.errors import require_finite
 from ..drawing.formulas import Writer, joined
 from ..drawing.graph import Graph
 from ..drawing.graph_diagram import refuse_past

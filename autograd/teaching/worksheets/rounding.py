@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...engine import Value
-from ...support.operation import OPERATIONS, two_vectors
-from ...support.wide import float_slopes
+from ...numerics.operation import OPERATIONS, two_vectors
+from ...numerics.wide import float_slopes
 from ..drawing.graph import Graph
 
 DIGITS = range(2, 7)  # that a student keeps; more than the last count as the last

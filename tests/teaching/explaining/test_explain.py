@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 
 import autograd as ag
 from autograd import Value, examples, losses, nn
-from autograd.support import mode
-from autograd.support.operation import OPERATIONS
+from autograd.numerics.operation import OPERATIONS
 from autograd.teaching.explaining.formulas import Call, Name, Power, Product, Sum
 from autograd.teaching.explaining.paths import Paths
 from autograd.teaching.graph import Graph
+from autograd.value import mode
 
 BY_SYMBOL = {op.symbol: op for op in OPERATIONS.values()} | OPERATIONS
 
@@ -513,9 +513,9 @@ def test_only_a_probability_cancels_and_a_name_is_never_used_twice():
 
 def test_a_tracer_is_told_that_numbers_leave_the_graph(monkeypatch):
     told, y = [], Value(2.0, "y")
-    monkeypatch.setattr(mode, "number_leaves", lambda node, how: told.append((node, how)))
+    monkeypatch.setattr(mode, "on_value_read", lambda node, how: told.append((node, how)))
     ag.explain(y, "y")
-    assert told == [(y, "explain")]
+    assert told == [(y, "explain"), (y, "backward")]
 
 
 def test_jupyter_gets_the_characters_that_pdflatex_lacks():

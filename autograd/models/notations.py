@@ -1,0 +1,119 @@
+"""The names of a network's weights and units, in one book's notation or another's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+from typing import Protocol
+
+from ..engine import Value
+from ..value.typeset import Typeset, as_label, with_typeset
+
+# Takes a kind (x, w, b, z or a), a layer, a unit, and for a weight the unit that it comes from.
+Namer = Callable[[str, int, int, int | None], str | tuple[str, str]]
+
+
+class Unit(Protocol):
+    """What naming needs of a neuron."""
+
+    w: list[Value]
+    b: Value | None
+    labels: tuple[str, str]
+
+
+def relabel(layers: Sequence[Sequence[Unit]], notation: str | Namer) -> tuple[str, ...]:
+    """Name each neuron's weights, sum and output. Gives the inputs' names, if it has any."""
+    widths = [len(layers[0][0].w), *map(len, layers)]
+    name = _namer(notation, widths)
+    # Every name is made before any is set, so that an error changes nothing.
+    inputs = tuple(name("x", 0, i, None) for i in range(1, widths[0] + 1))
+    units, leaves, labels = [], [], []
+    for layer, neurons in enumerate(layers, start=1):
+        for j, neuron in enumerate(neurons, start=1):
+            units.append((neuron, (name("z", layer, j, None), name("a", layer, j, None))))
+            leaves += neuron.w
+            labels += [name("w", layer, j, i) for i in range(1, len(neuron.w) + 1)]
+            if neuron.b is not None:
+                leaves.append(neuron.b)
+                labels.append(name("b", layer, j, None))
+    for leaf, label in zip(leaves, labels):
+        leaf.named(label)
+    for neuron, pair in units:
+        neuron.labels = pair
+    return () if notation == "moon" else inputs
+
+
+def _namer(notation: str | Namer, widths: list[int]) -> Callable[..., str]:
+    def checked(*place: object) -> str:
+        given = notation(*place)  # type: ignore[operator, arg-type]
+        if isinstance(given, (tuple, list)) and len(given) == 2:
+            label, typeset = given
+            return with_typeset(as_label(label), typeset)
+        if not (isinstance(given, str) and given):
+            raise TypeError(
+                f"a notation gives a label or (label, typeset), but for {place} it gave {given!r}"
+            )
+        return as_label(given)
+
+    if callable(notation):
+        return checked
+    if not (isinstance(notation, str) and notation.lower() in NOTATIONS):
+        raise ValueError(
+            f"unknown notation {notation!r}: give a function or one of {', '.join(NOTATIONS)}"
+        )
+    return NOTATIONS[notation.lower()](widths)
+
+
+def _moon(widths: list[int]) -> Callable[..., str]:
+    """The worked example's: z10 is layer 1's unit 0, and w0_20 its weight from input 2.
+
+    In a network with ten or more of anything, the numbers are set apart: z1_12, w0_3_12.
+    """
+    gap = "" if max(len(widths) - 1, *widths) < 10 else "_"
+
+    def name(kind: str, layer: int, unit: int, source: int | None) -> str:
+        if kind == "w":
+            return f"w{layer - 1}_{source}{gap}{unit - 1}"
+        return f"x{unit}" if kind == "x" else f"{kind}{layer}{gap}{unit - 1}"
+
+    return name
+
+
+def _by_layer(widths: list[int], first: int, superscript: str) -> Callable[..., str]:
+    """The layer above, and below it the unit and then a weight's source."""
+    gap = "" if max(widths) < 10 else ","
+
+    def name(kind: str, layer: int, unit: int, source: int | None) -> str:
+        if kind == "x":
+            return with_typeset(f"x{unit}", Typeset("x", subscript=str(unit)))
+        number, index = layer - 1 + first, f"{unit}{gap}{source}" if source else str(unit)
+        label = f"{kind}{number}_{index.replace(',', '_')}"
+        return with_typeset(label, Typeset(kind, "", superscript.format(number), index))
+
+    return name
+
+
+def _mazur(widths: list[int]) -> Callable[..., str]:
+    """Weights are counted through the network, unit by unit; so are the hidden units."""
+    weights_before = [0, *accumulate(m * n for m, n in pairwise(widths))]
+    hidden_before = [0, *accumulate(widths[1:])]
+
+    def name(kind: str, layer: int, unit: int, source: int) -> str:
+        if kind == "x":
+            return with_typeset(f"i{unit}", Typeset("i", subscript=str(unit)))
+        if kind == "w":
+            count = weights_before[layer - 1] + (unit - 1) * widths[layer - 1] + source
+            return with_typeset(f"w{count}", Typeset("w", subscript=str(count)))
+        base = {"z": "net", "a": "out", "b": "b"}[kind]
+        index = f"o{unit}" if layer == len(widths) - 1 else f"h{hidden_before[layer - 1] + unit}"
+        return with_typeset(f"{base}_{index}", Typeset(base, subscript=index))
+
+    return name
+
+
+NOTATIONS: dict[str, Callable[[list[int]], Callable[..., str]]] = {
+    "moon": _moon,
+    "nielsen": lambda widths: _by_layer(widths, 2, "{}"),  # he counts the inputs as layer 1
+    "ng": lambda widths: _by_layer(widths, 1, "[{}]"),
+    "mazur": _mazur,
+}

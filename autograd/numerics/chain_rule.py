@@ -1,0 +1,105 @@
+"""The chain rule a second time, for numbers other than floats.
+
+On `Value`s it records itself, which gives higher derivatives and the compiler's input. On `Wide`
+numbers it stands in for the engine's pass where floats cannot be trusted.
+
+It tells two kinds of zero apart. A slope that is the plain number 0, whatever the operands were,
+belongs to a branch not taken or to a constant factor of 0: nothing flows along that edge. A zero
+that was computed is only a number, and with an infinite factor it gives NaN.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Container, Mapping, Sequence
+from typing import Generic, TypeVar
+
+from ..operations import dot, total
+from ..rules.choices import where
+from .node import Node
+from .wide import N
+
+AnyNode = TypeVar("AnyNode", bound=Node)
+# Gating costs work for each operand and each gate. Past this many we do without: if a NaN then
+# comes out of a branch not taken, compiled code hands that call to the engine.
+_FEW = 5
+
+
+class Terms(Generic[N]):
+    """The terms of one node's gradient: for each edge to it, a gradient times a slope."""
+
+    def __init__(self) -> None:
+        self.grads: list[N | float] = []
+        self.slopes: list[N | float] = []
+        # Compiled code learns only as it runs which branch is taken. A gate is a Value that is 0
+        # when an edge lies on a branch not taken. It is None when the edge always counts.
+        self.gates: list[N | float | None] = []
+
+    def add(self, grad: N | float, slope: N | float, gate: N | float | None) -> None:
+        self.grads.append(grad)
+        self.slopes.append(slope)
+        self.gates.append(gate)
+
+    def total(self) -> N | float:
+        """Their sum, as one node at most."""
+        if len(self.grads) == 1:
+            return _product(self.grads[0], self.slopes[0])
+        if all(type(slope) is float and slope == 1.0 for slope in self.slopes):
+            return total(*self.grads)
+        return dot(*self.grads, *self.slopes)
+
+    def gate(self) -> N | float | None:
+        """A node counts if any edge to it does."""
+        if self.gates[0] is None or len(self.gates) == 1:
+            return self.gates[0]
+        distinct = {id(gate): gate for gate in self.gates}
+        gates = [gate for gate in distinct.values() if gate is not None]
+        if len(gates) < len(distinct) or len(gates) > _FEW:
+            return None
+        return total(*gates) if len(gates) > 1 else gates[0]
+
+
+def pull_back(
+    nodes: Sequence[AnyNode],
+    seeds: Mapping[int, N | float],
+    slopes_at: Callable[[AnyNode, N | float, N | float | None], Sequence[N | float]],
+    wanted: Container[int],
+) -> dict[int, N | float]:
+    """Send gradients back through sorted nodes. Each one's gradient is returned by its `order`.
+
+    `slopes_at(node, its gradient, its gate)` gives the local derivatives, and only the parents
+    whose `order` is `wanted` get anything.
+    """
+    pending: dict[int, Terms[N]] = defaultdict(Terms)
+    for order, seed in seeds.items():
+        pending[order].add(seed, 1.0, None)
+    found = {}
+    for node in reversed(nodes):
+        if (terms := pending.pop(node.order, None)) is None:
+            continue
+        grad = found[node.order] = terms.total()
+        # A lone product of plain numbers that is 0 has underflowed, and is no true zero.
+        if _is_plain_zero(grad) and (terms.grads[1:] or _is_plain_zero(terms.grads[0])):
+            continue
+        gate, selects = terms.gate(), node.op is not None and node.op.selects
+        is_gated = selects or (gate is not None and len(node.operands) <= _FEW)
+        for parent, slope in zip(node.operands, slopes_at(node, grad, gate)):
+            if not isinstance(parent, Node) or parent.order not in wanted or _is_plain_zero(slope):
+                continue
+            if is_gated and not (type(slope) is float and math.isfinite(slope)):
+                taken = slope if gate is None else gate * slope if selects else gate
+                pending[parent.order].add(where(taken, _product(grad, slope), 0.0), 1.0, taken)
+            else:
+                pending[parent.order].add(grad, slope, gate)
+    return found | {order: terms.total() for order, terms in pending.items()}
+
+
+def _product(grad: N | float, slope: N | float) -> N | float:
+    if type(slope) is float and slope == 1.0:
+        return grad
+    return slope if type(grad) is float and grad == 1.0 else grad * slope
+
+
+def _is_plain_zero(x: object) -> bool:
+    return type(x) is float and x == 0.0

@@ -1,0 +1,1 @@
+"""The base classes of `Value`: all that it does besides the lesson's calculus."""

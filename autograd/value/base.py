@@ -1,0 +1,92 @@
+"""`ValueBase` puts the base classes of `Value` together, and adds copying and two safeguards."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from .. import operations
+from ..numerics import extremes
+from ..numerics.chain_rule import AnyNode
+from ..numerics.floats import as_float
+from ..rules import choices
+from ..saving import pickling
+from . import mode
+from .bitwise import Bitwise
+from .comparisons import Comparisons
+from .errors import not_finite
+from .methods import MathMethods
+from .numpy_methods import NumpyMethods
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class ValueBase(Comparisons, Bitwise, MathMethods, NumpyMethods):
+    __slots__ = ()
+
+    def detach(self) -> Self:
+        """The same number as a constant: no gradient flows back through it.
+
+        >>> from autograd import Value
+        >>> x = Value(3.0)
+        >>> (x * x.detach()).backward()
+        >>> x.grad
+        3.0
+        """
+        if mode.tracing():
+            return choices.detach(self)
+        constant: Self = pickling.value_class(type(self))(self._data, self.label, False)
+        return constant
+
+    def __iadd__(self, other: Self | float) -> Self:
+        self._refuse_lost_update("+=", other)
+        return self.apply_operation(operations.add, (self, other))
+
+    def __isub__(self, other: Self | float) -> Self:
+        self._refuse_lost_update("-=", other)
+        return self.apply_operation(operations.subtract, (self, other))
+
+    def _refuse_lost_update(self, form: str, other: object) -> None:
+        if self.op or not self._requires_grad or as_float(other) is None:
+            return
+        if self.role == "parameter" or (self.role == "variable" and self._grad):
+            raise TypeError(
+                f"`p {form} number` would make a new Value and leave the parameter as it was. To "
+                f"update it write `p.data {form} number`; for a new Value, `p {form[0]} number`."
+            )
+
+    # A function that is being differentiated takes its Values for numbers, and a copy of a number
+    # depends on what the number did. Elsewhere a copy is a graph of its own.
+
+    def __copy__(self) -> Self:
+        return +self if mode.transforming.get() else pickling.copy_of(self)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        return +self if mode.transforming.get() else pickling.copy_of(self, memo)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        if mode.transforming.get() and self.requires_grad:
+            raise TypeError("pickling a Value here would cut its gradient; use copy.deepcopy")
+        return pickling.reduce_value(self)
+
+
+def check_for_overflow(
+    chain_rule: Callable[[Sequence[AnyNode]], dict[int, float]],
+) -> Callable[[Sequence[AnyNode]], dict[int, float]]:
+    """Refuse a result that is not finite, and redo a pass whose floats cannot be trusted."""
+
+    @functools.wraps(chain_rule)
+    def checked(nodes: Sequence[AnyNode]) -> dict[int, float]:
+        mode.on_value_read(nodes[-1], "backward")
+        if not math.isfinite(nodes[-1].peek()):
+            raise not_finite(nodes[-1])
+        try:
+            grads = chain_rule(nodes)
+        except ArithmeticError:  # a slope such as 1 / 0
+            return extremes.redo(nodes)
+        return grads if extremes.can_trust(nodes, grads) else extremes.redo(nodes)
+
+    return checked

@@ -1,0 +1,67 @@
+"""What this thread is doing with `Value`s: using them, transforming a function, or tracing one."""
+
+from __future__ import annotations
+
+import os
+import threading
+from contextvars import ContextVar
+from typing import Any, NoReturn, Protocol
+
+from .errors import NotCompilable, TooLarge, users_line
+
+MAX_TRACED_NODES = 2_000_000
+
+one_trace_at_a_time = threading.RLock()  # a trace replaces the engine's counter, to limit its size
+
+edits = 0  # goes up when any `.data` is set, so compiled code knows when to read its weights again
+
+
+def _forget_other_threads() -> None:
+    global one_trace_at_a_time
+    one_trace_at_a_time = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)
+
+
+class Trace(Protocol):
+    """What the engine tells the compiler while a function is being traced."""
+
+    first_node: int
+    must_be_finite: list[Any]  # what the engine would have checked, for compiled code to check
+    follows: dict[int, Any]  # for a leaf made by `Value(x)`: its number, and the node x
+    refusal: NotCompilable | None
+
+    def on_value_read(self, node: Any, how: str) -> None: ...
+    def bitwise(self, symbol: str, x: Any, y: Any = None) -> Any: ...
+    def count_operands(self, n: int) -> None: ...
+
+
+def on_value_read(node: object, how: str) -> None:
+    """Tell the compiler, if it is tracing, that a number leaves the graph or is changed."""
+    if tracer := tracing():
+        tracer.on_value_read(node, how)
+
+
+def check_size(nodes: int) -> None:
+    if nodes > MAX_TRACED_NODES:
+        raise TooLarge(
+            f"the graph is past the compiler's limit of {MAX_TRACED_NODES:,} nodes. Write a long "
+            'loop with ag.scan, and a sum over many rows with vmap(..., reduce="sum").'
+        )
+
+
+trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
+tracing = trace.get
+
+# True inside a function that a transform is running: results must stay Values there.
+transforming: ContextVar[bool] = ContextVar("transforming", default=False)
+
+
+def refuse(action: str, remedy: str) -> NoReturn:
+    """Give up compiling. The trace remembers, in case the error is caught on its way out."""
+    error = NotCompilable(f"compiled code cannot {action}{users_line()}. {remedy}")
+    if tracer := tracing():
+        tracer.refusal = tracer.refusal or error
+    raise error

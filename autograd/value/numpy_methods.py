@@ -1,0 +1,81 @@
+"""What NumPy looks for on a `Value`. The work is in `arrays/`, which loads on first use."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from ..numerics.node import Node
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class NumpyMethods(Node):
+    __slots__ = ()
+
+    def __array_ufunc__(self, *call: Any, **options: Any) -> Any:
+        from ..arrays.value_array import call_ufunc
+
+        return call_ufunc(self, *call, **options)
+
+    def __array_function__(self, *call: Any) -> Any:
+        from ..arrays.value_array import call_function
+
+        return call_function(self, *call)
+
+    def degrees(self) -> Self:
+        """An angle in radians, as degrees.
+
+        >>> from autograd import Value
+        >>> Value(math.pi).degrees().data
+        180.0
+        """
+        return self * (180.0 / math.pi)
+
+    def radians(self) -> Self:
+        """An angle in degrees, as radians.
+
+        >>> from autograd import Value
+        >>> Value(180.0).radians().data
+        3.141592653589793
+        """
+        return self * (math.pi / 180.0)
+
+    rad2deg, deg2rad = degrees, radians
+
+    # A NumPy scalar, such as the result of `a @ b`, has the rest of these as an array does.
+
+    def sum(self, *args: Any, **options: Any) -> Any:
+        """As for a NumPy scalar: the number itself.
+
+        >>> from autograd import Value
+        >>> Value(2.0).sum().data
+        2.0
+        """
+        return self.reshape(()).sum(*args, **options)
+
+    mean = sum
+
+    def reshape(self, *shape: int | tuple[int, ...]) -> Any:
+        """As for a NumPy scalar: an array that holds only this number.
+
+        >>> from autograd import Value
+        >>> Value(2.0).reshape(1, 1).shape
+        (1, 1)
+        """
+        from ..arrays.value_array import array_of
+
+        return array_of(self).reshape(*shape)
+
+    def squeeze(self) -> Self:
+        """As for a NumPy scalar: the number itself.
+
+        >>> from autograd import Value
+        >>> Value(2.0).squeeze().data
+        2.0
+        """
+        return self
+
+    conj = squeeze
+    T = real = property(squeeze)
