@@ -14,6 +14,7 @@ from ..transforms.differentiate import AnyFunction
 from ..value import mode
 from ..value.attributes import numbers_of
 from ..value.errors import NotCompilable
+from ..value.transform_state import transforming
 from .row_paths import Paths, run_plainly
 from .stacking import Stack, Sums, arranged, layout_of, untyped
 from .trace import forms
@@ -88,7 +89,7 @@ class Mapped(Compiled):
         if self.summed and sizes[0] and loops.runner.get():  # inside a function being compiled
             return _add_up_in_a_loop(lambda row: on_row(*arguments(row)), columns)
         if (
-            mode.transforming.get()
+            transforming.get()
             or trees.holds_values(whole)
             or any(table.dtype == object for table in tables)
         ):
@@ -157,7 +158,7 @@ class _ShortCut:
 
     def __call__(self, args: Sequence[Any]) -> Any:
         """The result; or None, to go the long way."""
-        if mode.transforming.get() or loops.runner.get() or self._signature(args) != self.signature:
+        if transforming.get() or loops.runner.get() or self._signature(args) != self.signature:
             return None
         paths, n = self.paths, len(args[self.mapped[0]])
         if not n or any(len(args[i]) != n for i in self.mapped) or not paths.reach.unchanged():

@@ -15,6 +15,7 @@ from ..value import mode
 from ..value.attributes import numbers_of
 from ..value.collector import collector_paused
 from ..value.errors import NotCompilable
+from ..value.transform_state import transforming
 from .executable import Memory, Single
 from .optimise.program import Program
 from .trace.calls import Call, form_of_arguments
@@ -53,7 +54,7 @@ class Jitted(Compiled):
     _latest: _Version | None = None
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        if mode.transforming.get():
+        if transforming.get():
             return self.f(*args, **options)
         version = self._latest
         if version is not None and not options and version.fits(args):

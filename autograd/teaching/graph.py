@@ -14,6 +14,7 @@ from ..numerics.operation import OPERATIONS, Scalar, Slopes, two_vectors
 from ..numerics.wide import Wide, float_slopes, slopes_of
 from ..transforms.derivatives import ancestors, as_floats
 from ..value import mode
+from ..value.transform_state import transforming
 from .naming import Name, shown, unique_names
 
 Reader = TypeVar("Reader", bound=Callable[..., Any])
@@ -33,11 +34,11 @@ def reads_graph(how: str) -> Callable[[Reader], Reader]:
                 for item in given if isinstance(given, (list, tuple)) else [given]:
                     if isinstance(item, Value):
                         mode.on_value_read(item, how)
-            token = mode.transforming.set(False)
+            token = transforming.set(False)
             try:
                 return function(*arguments, **options)
             finally:
-                mode.transforming.reset(token)
+                transforming.reset(token)
 
         return reader
 

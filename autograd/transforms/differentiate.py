@@ -13,7 +13,7 @@ from typing import Any
 from ..arrays.advice import clearer
 from ..engine import Value
 from ..numerics.operation import Scalar
-from ..value import mode
+from ..value.transform_state import transforming
 from . import trees
 from .nodes import ancestors, argument, as_node, now
 from .passes import gradient_of, jacobian_rows
@@ -213,11 +213,11 @@ def _numbers(nodes: Sequence[Value]) -> list[float]:
 
 def wants_values(args: Any, options: dict[str, Any]) -> bool:
     """Whether a caller may go on to differentiate the result."""
-    return mode.transforming.get() or trees.holds_values((args, options))
+    return transforming.get() or trees.holds_values((args, options))
 
 
 def call_on_values(f: AnyFunction, args: Sequence[Any], options: dict[str, Any]) -> Any:
-    token = mode.transforming.set(True)
+    token = transforming.set(True)
     try:
         return f(*args, **options)
     except (TypeError, ValueError, AttributeError) as error:
@@ -225,7 +225,7 @@ def call_on_values(f: AnyFunction, args: Sequence[Any], options: dict[str, Any])
             raise
         raise advice from error
     finally:
-        mode.transforming.reset(token)
+        transforming.reset(token)
 
 
 def flatten_result(result: Any) -> tuple[list[Scalar], trees.Form]:

@@ -19,6 +19,7 @@ from .comparisons import Comparisons
 from .errors import not_finite
 from .methods import MathMethods
 from .numpy_methods import NumpyMethods
+from .transform_state import transforming
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -62,13 +63,13 @@ class ValueBase(Comparisons, Bitwise, MathMethods, NumpyMethods):
     # depends on what the number did. Elsewhere a copy is a graph of its own.
 
     def __copy__(self) -> Self:
-        return +self if mode.transforming.get() else pickling.copy_of(self)
+        return +self if transforming.get() else pickling.copy_of(self)
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
-        return +self if mode.transforming.get() else pickling.copy_of(self, memo)
+        return +self if transforming.get() else pickling.copy_of(self, memo)
 
     def __reduce__(self) -> tuple[object, ...]:
-        if mode.transforming.get() and self.requires_grad:
+        if transforming.get() and self.requires_grad:
             raise TypeError("pickling a Value here would cut its gradient; use copy.deepcopy")
         return pickling.reduce_value(self)
 

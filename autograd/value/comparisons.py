@@ -9,6 +9,7 @@ from ..rules import choices
 from ..rules.rounding import trunc
 from . import mode
 from .attributes import Attributes
+from .transform_state import transforming
 
 
 class Comparisons(Attributes):
@@ -50,7 +51,7 @@ class Comparisons(Attributes):
         return equal if equal is NotImplemented else equal == 0
 
     def __hash__(self) -> int:
-        if mode.transforming.get() and not self._is_users_leaf():
+        if transforming.get() and not self._is_users_leaf():
             if mode.tracing():
                 return hash(self.data)
             raise TypeError(

@@ -1,4 +1,4 @@
-"""What this thread is doing with `Value`s: using them, transforming a function, or tracing one."""
+"""What this thread is doing with `Value`s: using them, or tracing a function."""
 
 from __future__ import annotations
 
@@ -54,9 +54,6 @@ def check_size(nodes: int) -> None:
 
 trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
 tracing = trace.get
-
-# True inside a function that a transform is running: results must stay Values there.
-transforming: ContextVar[bool] = ContextVar("transforming", default=False)
 
 
 def refuse(action: str, remedy: str) -> NoReturn:
