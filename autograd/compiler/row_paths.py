@@ -11,8 +11,8 @@ from ..value import mode
 from ..value.attributes import numbers_of
 from ..value.collector import collector_paused
 from ..value.errors import NotCompilable
-from .executable import Batched
-from .optimise.program import Program
+from .ir.program import Program
+from .runtime.executable import Batched
 from .stacking import Array, Stack, layout_of
 from .trace import forms
 from .trace.calls import Call

@@ -16,8 +16,8 @@ from ..value.attributes import numbers_of
 from ..value.collector import collector_paused
 from ..value.errors import NotCompilable
 from ..value.transform_state import transforming
-from .executable import Memory, Single
-from .optimise.program import Program
+from .ir.program import Program
+from .runtime.executable import Memory, Single
 from .trace.calls import Call, form_of_arguments
 from .trace.forms import Form, numbers_in
 from .trace.reach import Reach
@@ -156,7 +156,7 @@ class _Code:
         names = [f"x{i}" for i in range(len(leaves))]
         lines = [
             f"try: memory = {ref(code.idle)}.pop()",
-            f"except IndexError: memory = {ref(_Memory)}({ref(code.plan)})",
+            f"except IndexError: memory = {ref(_Memory)}({ref(code)})",
             "view, array = memory.view, memory.array",
             f"[{', '.join(names)}] = blocks",
             "try:",
@@ -177,7 +177,7 @@ class _Code:
             miss = f"{ref(_Miss)}({len(path.decisions)} - int(missed))"
             result = f"{miss} if (missed := view[{code.check - 1}]) else {result}"
         lines += [
-            f"{ref(code.call)}(*memory.pointers)",
+            "memory.run()",
             f"result = {result}",
             f"{ref(code.idle)}.append(memory)",
             "return result",

@@ -20,7 +20,7 @@ from .progress import Progress
 from .steps import Steps
 
 if TYPE_CHECKING:
-    from ..compiler.trainer import Trainer
+    from ..compiler.runtime.trainer import Trainer
 
 _DRAWS_A_STRETCH = 1_000_000  # places in shuffled orders, dropout keys or scheduled rates
 
@@ -122,7 +122,7 @@ class Run:
         """Whether machine code may keep the weights to itself while `callback` runs."""
         if not self.trainer:
             return False
-        from ..compiler.training_code import is_blind_to_values
+        from ..compiler.runtime.training_code import is_blind_to_values
 
         return is_blind_to_values(callback)
 
@@ -151,7 +151,7 @@ class Run:
         self.history.compiled = self.trainer is not None
 
     def _compiled(self) -> Trainer:
-        from ..compiler.trainer import Trainer
+        from ..compiler.runtime.trainer import Trainer
 
         steps, data, objective = self.steps, self.steps.data, self.steps.objective
         if not self._knows_rates_ahead():
@@ -172,7 +172,7 @@ class Run:
         )
 
     def _knows_rates_ahead(self) -> bool:
-        from ..compiler.training_code import is_blind_to_values
+        from ..compiler.runtime.training_code import is_blind_to_values
 
         lr = getattr(self.steps.optimizer, "lr", None)
         if callable(lr) and lr is not self.proved_schedule:

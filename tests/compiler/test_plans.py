@@ -14,9 +14,9 @@ from test_training import assert_both_ways_agree
 
 import autograd as ag
 from autograd import Value, losses, nn
-from autograd.compiler import pace
-from autograd.compiler.optimise import steps
-from autograd.compiler.optimise.plan import Plan
+from autograd.compiler.plan import steps
+from autograd.compiler.plan.plan import Plan
+from autograd.compiler.runtime import pace
 
 
 @pytest.fixture
@@ -185,7 +185,7 @@ def test_one_allowed_core_means_one_thread():
     code = """
 import os
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-from autograd.compiler import workers
+from autograd.compiler.runtime import workers
 print(workers.MAX_THREADS)
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"

@@ -12,7 +12,7 @@ from test_training import assert_both_ways_agree
 
 import autograd as ag
 from autograd import Value, nn
-from autograd.compiler.optimise.steps import Repeat
+from autograd.compiler.plan.steps import Repeat
 
 DATA = np.sin(np.arange(30.0))
 

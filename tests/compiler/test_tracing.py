@@ -23,8 +23,9 @@ from hypothesis import strategies as st
 
 import autograd as ag
 from autograd import Value, nn
-from autograd.compiler import row_paths, workers
+from autograd.compiler import row_paths
 from autograd.compiler.emit import machine
+from autograd.compiler.runtime import workers
 from autograd.compiler.trace import calls, tracing
 
 Point = collections.namedtuple("Point", "x y")
@@ -609,7 +610,7 @@ def test_new_leaves_and_copies_follow_the_sample(rule):
 
 
 def test_the_paths_of_some_rows_merge_into_one_program():
-    from autograd.compiler.executable import Batched
+    from autograd.compiler.runtime.executable import Batched
 
     def f(row, _):
         return [row[0] ** 2 if row[0] > 0 else 7.0 if row[0] > -5 else -row[0]]

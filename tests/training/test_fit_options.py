@@ -12,7 +12,7 @@ import pytest
 
 import autograd as ag
 from autograd import Value, losses, nn, optim
-from autograd.compiler import training_code, workers
+from autograd.compiler.runtime import training_code, workers
 from autograd.functions.lookup import take
 
 both_ways = pytest.mark.parametrize("compile", [False, True])

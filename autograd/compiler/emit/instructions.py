@@ -9,7 +9,7 @@ from collections.abc import Callable, Container
 
 from ...numerics import floats
 from ...numerics.operation import OPERATIONS, two_vectors
-from ..optimise.program import PRODUCTS
+from ..ir.program import PRODUCTS
 from . import vector_math
 from .ir import Register
 

@@ -6,9 +6,9 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator
 
-from ..optimise import steps
-from ..optimise.plan import Plan
-from ..optimise.steps import ACCUMULATORS, PACK, Home, Load
+from ..plan import steps
+from ..plan.plan import Plan
+from ..plan.steps import ACCUMULATORS, PACK, Home, Load
 from .instructions import FOLDS, INSTRUCTIONS
 from .ir import Code, Operand, Register, Variable, vector
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..optimise.target import Target
+from ..plan.target import Target
 from .ir import COLD, binding, is_llvm_15
 
 # Optimising costs about ten times as much a line, which a huge program would not earn back.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..optimise.plan import Plan
+from ..plan.plan import Plan
 from .ir import Module, Register, vector
 from .kernels import transpose
 from .tiles import write_tile

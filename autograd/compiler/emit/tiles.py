@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
-from ..optimise import steps
-from ..optimise.plan import Plan
+from ..plan import steps
+from ..plan.plan import Plan
 from . import kernels
 from .instructions import INSTRUCTIONS, POLYNOMIALS
 from .ir import Module, Register, vector

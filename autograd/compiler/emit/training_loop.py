@@ -11,8 +11,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..optimise.plan import Plan
-from ..optimise.steps import round_up
+from ..plan.plan import Plan
+from ..plan.steps import round_up
 from ..trace.tracing import Traced
 from .instructions import INSTRUCTIONS
 from .ir import Code, Module, Register, Variable, vector

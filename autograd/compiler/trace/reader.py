@@ -10,7 +10,7 @@ from ...numerics.operation import Operation, Scalar
 from ...transforms import scan_nodes as nodes
 from ...value import mode
 from ..emit.instructions import INSTRUCTIONS
-from ..optimise.program import _RULES, Column, Item, Program, Scalars, Scan, Table
+from ..ir.program import _RULES, Column, Item, Program, Scalars, Scan, Table
 
 
 class Reader:

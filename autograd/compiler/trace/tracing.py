@@ -25,7 +25,7 @@ from ...transforms.nodes import now
 from ...value import mode
 from ...value.collector import collector_paused
 from ...value.errors import NotCompilable, TooLarge, users_line
-from ..optimise.program import Program
+from ..ir.program import Program
 from . import forms, scanning
 from .calls import Call
 from .guards import Recorder, node_limit

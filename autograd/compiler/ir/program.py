@@ -65,6 +65,19 @@ class Program:
         self.counts = dict.fromkeys(("input", "shared", "output"), 0)
         self._known: dict[Any, int] = {}
 
+    def __str__(self) -> str:
+        def name(i: int) -> str:
+            if self.ops[i] in LEAVES:
+                return str(self.constants.get(i, f"{self.ops[i]}[{self.positions[i]}]"))
+            return f"v{i}"
+
+        return "\n".join(
+            f"{self.ops[i]}[{self.positions[i]}] = {name(self.args[i][0])}"
+            if self.ops[i] in SINKS
+            else f"v{i} = {self.ops[i]}({', '.join(map(name, self.args[i]))})"
+            for i in self.live()
+        )
+
     def new(self, op: str, *args: int, position: int | None = None) -> int:
         """A leaf or a sink, by default in the next free position."""
         if position is None:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..ir.program import SINKS, Program
 from .across_samples import AcrossSamples
 from .memory import Constants, Memory
 from .products import OuterProduct, add_totals
-from .program import SINKS, Program
 from .scans import Scans
 from .schedule import Loop, Reduce, is_small, schedule
 from .steps import PACK, Steps, round_up

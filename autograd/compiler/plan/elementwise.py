@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..ir.program import SINKS
 from .memory import Memory
-from .program import SINKS
 from .schedule import Loop
 from .steps import Elementwise, Line, Load, Steps
 

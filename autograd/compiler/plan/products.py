@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from .program import PRODUCTS, SHORT, UNIFORM, Program
+from ..ir.program import PRODUCTS, SHORT, UNIFORM, Program
 
 
 class Layer(NamedTuple):

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from itertools import count, pairwise
 from typing import NamedTuple
 
-from ..engine import Value
-from ..numerics.operation import Scalar, Slopes
-from ..transforms.derivatives import record_gradients
-from .optimise.products import OuterProduct
-from .optimise.steps import PACK
+from ...engine import Value
+from ...numerics.operation import Scalar, Slopes
+from ...transforms.derivatives import record_gradients
+from ..plan.products import OuterProduct
+from ..plan.steps import PACK
 
 _SHORTEST_ROW = 8
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .program import UNIFORM, Program
+from ..ir.program import UNIFORM, Program
 from .schedule import Stage
 from .steps import Home, round_up
 

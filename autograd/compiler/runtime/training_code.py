@@ -6,21 +6,21 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from .. import optim
-from ..engine import Value
-from ..models.tables import Array
-from ..numerics.operation import Scalar
-from ..value.collector import collector_paused
-from ..value.errors import NotCompilable
-from ..value.mode import check_size
+from ... import optim
+from ...engine import Value
+from ...models.tables import Array
+from ...numerics.operation import Scalar
+from ...value.collector import collector_paused
+from ...value.errors import NotCompilable
+from ...value.mode import check_size
+from ..emit import machine
+from ..emit.training_loop import Group, Layout, write_training
+from ..plan.plan import Plan
+from ..plan.steps import round_up
+from ..trace.reach import Reach
+from ..trace.tracing import Traced, trace
 from . import workers
-from .emit import machine
-from .emit.training_loop import Group, Layout, write_training
 from .gradient_rows import Gradient, rows_first
-from .optimise.plan import Plan
-from .optimise.steps import round_up
-from .trace.reach import Reach
-from .trace.tracing import Traced, trace
 
 # From a row of numbers to the loss to lower, and the loss to report.
 RowLoss = Callable[[Sequence[Scalar]], tuple[Value, Value]]

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import optim
-from ..models.tables import Array
-from ..numerics.floats import as_float
-from ..value import mode
-from ..value.attributes import numbers_of
-from .emit import machine
-from .emit.training_loop import WORD
+from ... import optim
+from ...models.tables import Array
+from ...numerics.floats import as_float
+from ...value import mode
+from ...value.attributes import numbers_of
+from ..emit import machine
+from ..emit.training_loop import WORD
 from .pace import Pace
 from .training_code import RowLoss, Task, arrange, code_for
 

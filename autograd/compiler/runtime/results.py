@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from .emit.machine import aligned_zeros
-from .optimise.steps import round_up
+from ..emit.machine import aligned_zeros
+from ..plan.steps import round_up
 
 _SIZES_WORTH_KEEPING = range(2**13, 2**24)  # in numbers: 64 KB to 128 MB
 _MOST_KEPT = 2**24

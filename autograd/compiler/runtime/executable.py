@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import copy
 import ctypes
 import functools
 from collections.abc import Sequence
@@ -11,21 +12,30 @@ from typing import Any
 
 import numpy as np
 
+from ..emit import machine
+from ..emit.ir import Module
+from ..emit.rows import WORD, Job, write_rows
+from ..emit.tiles import write_tile
+from ..ir.program import Program
+from ..plan.plan import Plan
+from ..plan.steps import round_up
+from ..trace.tracing import Traced
 from . import workers
-from .emit import machine
-from .emit.ir import Module
-from .emit.rows import WORD, Job, write_rows
-from .emit.tiles import write_tile
-from .optimise.plan import Plan
-from .optimise.steps import round_up
 from .results import new_tables
-from .trace.tracing import Traced
 
 Array = Any
 _CYCLES_A_PART = 6e4
 _CYCLES_A_THREAD = 5e5
 _MOST_PARTS = 4096
 _CYCLES_BETWEEN_CHECKS = 4e7  # for Ctrl-C
+
+
+def lower(traced: Traced) -> Program:
+    """The optimised program for these results, which prints. `traced` is left as it was."""
+    program = copy.deepcopy(traced.program)
+    for result in traced.results:
+        program.new("output", result)
+    return program
 
 
 def _plan(traced: Traced, lanes: int, samples: int, summed: bool = False) -> Plan:
@@ -38,13 +48,18 @@ def _plan(traced: Traced, lanes: int, samples: int, summed: bool = False) -> Pla
 
 
 class Memory:
-    """One call's numbers: the shared array, and then the work array."""
+    """One call's numbers: write the shared leaves from 0, `run()`, and read from `first_output`.
 
-    def __init__(self, plan: Plan) -> None:
+    `array`, `view` and `run` may be replaced between calls, so look them up afresh in each.
+    """
+
+    def __init__(self, single: Single) -> None:
+        plan = single.plan
         self.array = machine.aligned_zeros(plan.n_shared + len(plan.constants) + plan.work_size)
         self.array[plan.n_shared :][: len(plan.constants)] = plan.constants
         self.view: Any = self.array.data
-        self.pointers = (
+        self.run = functools.partial(
+            single.call,
             ctypes.c_void_p(self.array.ctypes.data),
             ctypes.c_void_p(plan.tables.ctypes.data),
         )

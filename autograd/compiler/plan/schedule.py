@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .program import LEAVES, REDUCTIONS, SHORT, SINKS, UNIFORM, Program
+from ..ir.program import LEAVES, REDUCTIONS, SHORT, SINKS, UNIFORM, Program
 
 SMALL_PROGRAM = 250  # operands; up to here, straight-line code is faster and compiles quickly
 SHORTEST_LOOP = 4

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
+from ..ir.program import Column, Item, Program, Scalars, Table
 from .memory import Memory
-from .program import Column, Item, Program, Scalars, Table
 from .steps import PACK, Copy, Load, Repeat, Step, Steps
 
 
