@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -68,6 +68,22 @@ def _take(tree: Any, scalars: list[Scalar]) -> Form:
         scalars.append(number)
         return None
     return Other(tree)
+
+
+def split(tree: Any, is_branch: Callable[[Any], bool], leaves: list[Any]) -> Form:
+    """The form of a tree whose leaves may be anything, such as whole arrays. They join `leaves`.
+
+    `is_branch` says which lists, tuples and dicts to open. If it accepts None, that holds no leaf.
+    `unflatten` puts the tree together again.
+    """
+    if not is_branch(tree):
+        leaves.append(tree)
+        return None
+    if tree is None:
+        return Other(None)
+    kind, keys = (type(tree), ()) if isinstance(tree, (list, tuple)) else (dict, tuple(tree))
+    items = tree.values() if kind is dict else tree
+    return Group(kind, tuple([split(item, is_branch, leaves) for item in items]), keys)
 
 
 def is_array(thing: Any) -> bool:
