@@ -144,9 +144,10 @@ class MLP(Module):
     def relabel(self, notation: str | notations.Namer = "moon") -> Self:
         """Name the weights, and the nodes of later forward passes, as a book does.
 
-        `notation` is "moon", "nielsen", "ng", "mazur", or a function `(kind, layer, unit, source)`
-        that gives a label or a pair `(label, typeset)`. `kind` is "x", "w", "b", "z" or "a". The
-        inputs are layer 0, units count from 1, and `source` is a weight's input, or else None.
+        `notation` is "moon", "nielsen", "ng", "mazur" or "mitchell". It can also be a function
+        `(kind, layer, unit, source)` that gives a label or a pair `(label, typeset)`. `kind` is
+        "x", "w", "b", "z" or "a". The inputs are layer 0, and units count from 1. `source` is a
+        weight's input, or else None.
 
         >>> MLP(2, [2, 1]).relabel("mazur").parameters()[1].label
         'w2'

@@ -111,9 +111,25 @@ def _mazur(widths: list[int]) -> Callable[..., str]:
     return name
 
 
+def _mitchell(widths: list[int]) -> Callable[..., str]:
+    """Units are counted through the network, inputs first. w₅₃ goes to 5 from 3; w₅₀ is a bias."""
+    before, gap = [0, *accumulate(widths)], "" if sum(widths) < 10 else ","
+
+    def name(kind: str, layer: int, unit: int, source: int | None) -> str:
+        base, index = {"z": "net", "a": "o", "b": "w"}.get(kind, kind), str(before[layer] + unit)
+        if base == "w":
+            index += f"{gap}{before[layer - 1] + source if source else 0}"
+        label = with_typeset(base + index.replace(",", "_"), Typeset(base, subscript=index))
+        label.delta_is_negated = kind == "z"
+        return label
+
+    return name
+
+
 NOTATIONS: dict[str, Callable[[list[int]], Callable[..., str]]] = {
     "moon": _moon,
     "nielsen": lambda widths: _by_layer(widths, 2, "{}"),  # he counts the inputs as layer 1
     "ng": lambda widths: _by_layer(widths, 1, "[{}]"),
     "mazur": _mazur,
+    "mitchell": _mitchell,
 }

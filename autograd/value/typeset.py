@@ -64,9 +64,14 @@ class Label(str):
     """A label with a typeset form. Being text, it goes wherever a label goes, pickles included."""
 
     typeset: Typeset
+    delta_is_negated = False  # True on a weighted sum whose book writes δ for −∂L/∂z
 
     def __reduce__(self) -> tuple[object, ...]:
-        return typeset_label, (str(self), *self.typeset)
+        return (
+            typeset_label,
+            (str(self), *self.typeset),
+            {"delta_is_negated": self.delta_is_negated},
+        )
 
 
 def typeset_label(label: str, *parts: str) -> Label:

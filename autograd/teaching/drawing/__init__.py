@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import losses, nn
 from ...engine import Value
-from ..graph import reads_graph
+from ..model.graph import reads_graph
 from .graph_diagram import draw_graph
 from .network_diagram import draw_network
 from .picture import Picture

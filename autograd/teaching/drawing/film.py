@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..naming import Name
+from ..notation.names import Name
 from . import style
 from .style import Pieces
 

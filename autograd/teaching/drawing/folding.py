@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ...engine import Value
 from ...numerics.operation import two_vectors
-from ..graph import is_weighted_sum
-from ..naming import Name, shown
+from ..model.graph import is_weighted_sum
+from ..notation.names import Name, shown
 from .graph import Graph
 from .style import Pieces, plural
 

@@ -13,8 +13,8 @@ from ...functions.vectors import softmax
 from ...numerics.operation import Operation, two_vectors
 from ...operations import sigmoid
 from ...value.typeset import LOWERED, RAISED, SCRIPTS, Typeset, with_typeset
-from ..graph import Graph, is_weighted_sum, name_of
-from ..naming import Name, shown
+from ..model.graph import Graph, is_weighted_sum, name_of
+from ..notation.names import Name, shown
 from .style import Pieces, as_text, figure
 
 _MOST_TERMS = 200  # in one formula, which also bounds the recursion

@@ -11,9 +11,9 @@ from ...numerics.chain_rule import pull_back
 from ...numerics.node import by_order
 from ...numerics.wide import Wide
 from ...value.errors import not_finite
-from .. import graph as shared
-from ..graph import is_weighted_sum as is_weighted_sum
-from ..graph import wide_slopes
+from ..model import graph as shared
+from ..model.graph import is_weighted_sum as is_weighted_sum
+from ..model.graph import wide_slopes
 from .formulas import Writer
 from .style import Pieces, as_text, plural
 

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from ...engine import Value, topological_sort
 from ...value.collector import collector_paused
-from ..naming import Name
+from ..notation.names import Name
 from . import style
 from .folding import UNFOLDED, Fold, Folding, foldings
 from .formulas import is_class_operand, probabilities, wrapped

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ... import nn
 from ...engine import Value
-from ..naming import Name
+from ..notation.names import Name
 from . import style
 from .network_run import Run, activation_of, layers_of, neurons_of
 from .picture import Picture

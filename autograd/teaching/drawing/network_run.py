@@ -15,7 +15,7 @@ from ...transforms import trees
 from ...transforms.derivatives import as_floats
 from ...transforms.nodes import ancestors, now
 from ...value.errors import not_finite
-from ..graph import is_weighted_sum
+from ..model.graph import is_weighted_sum
 from .style import figure
 
 _MOST_TARGETS = 10

@@ -10,7 +10,7 @@ from ...engine import Value
 from ...functions.vectors import softmax
 from ...transforms.derivatives import as_floats
 from ...value.attributes import set_at_once
-from ..naming import Name
+from ..notation.names import Name
 from .formulas import joined
 from .network_run import Run, activation_of, layers_of, neurons_of
 from .steps import Step

@@ -8,7 +8,7 @@ from typing import Any
 from ... import losses, nn
 from ...engine import Value
 from ...models.optimizer_state import setting
-from ..graph import reads_graph
+from ..model.graph import reads_graph
 from .film import Caption, Film, Panel
 from .frame import Player
 from .graph import Graph

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..naming import Name, number
+from ..notation.names import Name, number
 
 # Blue against orange survives every common kind of colour blindness, and no meaning rests on
 # colour alone. Each picture brings its own paper, so that it reads on a dark page too.

@@ -5,11 +5,13 @@ from __future__ import annotations
 from itertools import pairwise
 
 from ...engine import Value
-from ..graph import same
-from . import text
-from .formulas import Formula, write
-from .paths import Paths
-from .text import PARTIAL, Text, sentence
+from ..model.formulas import Formulas
+from ..model.graph import Graph, same
+from ..model.paths import Paths
+from ..notation import text
+from ..notation.expressions import Expression
+from ..notation.printing import write
+from ..notation.text import PARTIAL, Text, sentence
 from .working import Derivation, Factor, Terms
 
 MOST_FACTORS, MOST_TERMS, MOST_FORKS = 12, 4, 2
@@ -19,16 +21,23 @@ _DIRECT = Text("%s[direct]", r"\left.%s\right|_{\text{direct}}")
 class Steps:
     """Makes the factors of derivations, and keeps what must be said about them."""
 
-    def __init__(self, paths: Paths) -> None:
-        self.paths = paths
+    def __init__(self, graph: Graph, x: Value) -> None:
+        self.graph, self.y, self.x = graph, graph.result, x
+        self.paths = paths = Paths(graph, [x])
+        self.formulas = Formulas(graph, paths.stops)
+        if len(paths.stops) == 2 and not (
+            self.y.label and x.label and self.formulas.step(paths, self.y, x)[0] is not None
+        ):  # with no steps named, every operation is one
+            self.paths = Paths(graph, [x], stops=paths.nodes)
+            self.formulas = Formulas(graph, self.paths.stops)
         self.named: dict[Value, None] = {}  # in order
-        self.formulas: list[Formula] = []  # shown outside any derivation
+        self.shown: list[Expression] = []  # formulas outside any derivation
         self.conditions: list[Text] = []
         self.unopened: list[Text] = []  # factors that stand for many steps
 
     def name(self, node: Value) -> Text:
         self.named[node] = None
-        return text.name(self.paths.graph.name(node))
+        return text.name(self.graph.name(node))
 
     def partial(self, top: Value, bottom: Value) -> Text:
         return PARTIAL.fill(self.name(top), self.name(bottom))
@@ -36,7 +45,7 @@ class Steps:
     def step(self, top: Value, bottom: Value) -> Factor:
         """The slope from one stop to the next, with the unlabelled nodes between folded in."""
         paths, symbol = self.paths, self.partial(top, bottom)
-        formula, relations = paths.formula(top, bottom)
+        formula, relations = self.formulas.step(paths, top, bottom)
         if len(paths.above(bottom)) > 1 and paths.has_detour(top, bottom):
             symbol = _DIRECT.fill(symbol)
         if formula is None:
@@ -85,7 +94,7 @@ def chain_rule(steps: Steps, value: float) -> list[Derivation]:
             found = [_branch(steps, top, bottom, first, grads) for first in shown]
             sums.append([[Factor(branch.subject, branch.value)] for branch in found] + rest)
             branches += found
-    return [Derivation(steps.partial(paths.y, paths.x), sums, value), *branches]
+    return [Derivation(steps.partial(steps.y, steps.x), sums, value), *branches]
 
 
 def _branch(

@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from ...engine import Value
 from ...nn import Layer
 from ...value.collector import collector_paused
 from ...value.errors import as_number
-from .. import latex
-from ..graph import Graph, reads_graph
-from . import text
+from ..model.graph import Graph, reads_graph
+from ..notation import latex, text
+from ..notation.text import EQUALS, Text, sentence
 from .chain_rule import Steps, chain_rule
 from .cross_entropy import cross_entropy
 from .delta_rule import delta_rule
@@ -21,13 +20,11 @@ from .layers import LayerPass, leaves_of
 from .layout import SPACED_LINES
 from .matrix_form import MatrixForm
 from .notes import glossary, remarks
-from .paths import Paths
-from .text import EQUALS, Text, sentence
 from .update import require_trainable, update
 
 _DELTA = Text(
-    "δ = ∂%s/∂z for each unit's sum z",
-    r"\delta = \partial %s/\partial z\text{ for each unit's sum }z",
+    "δ = %s∂%s/∂z for each unit's sum z",
+    r"\delta = %s\partial %s/\partial z\text{ for each unit's sum }z",
 )
 
 
@@ -35,7 +32,7 @@ _DELTA = Text(
 class Explanation:
     """The chain rule for one derivative: text in a terminal, LaTeX in Jupyter."""
 
-    value: Any  # what backward() gives: a float, or for a layer a row of floats for each unit
+    value: float | list[list[float]]  # what backward() gives; for a layer, a row for each unit
     text: str
     latex: str  # for math mode, with no $ around it
     mathjax: str = ""  # the same, but with the characters that pdflatex lacks left as they are
@@ -54,6 +51,13 @@ def explain(y: Value, x: Value | str | Layer, lr: float | None = None) -> Explan
 
     It steps from one labelled node to the next, so label those that you want to see. For a
     `Layer` it is in matrix form. With `lr`, it ends with one step of gradient descent.
+
+    >>> x = Value(3.0, "x")
+    >>> print(explain((x**2).named("y"), x))
+    ∂y/∂x = 2·x
+          = 6
+    <BLANKLINE>
+    where x = 3
     """
     if not isinstance(y, Value):
         raise TypeError(f"y must be one Value, such as a loss, not {type(y).__name__}")
@@ -71,21 +75,18 @@ def explain(y: Value, x: Value | str | Layer, lr: float | None = None) -> Explan
     x = graph.find(x) if isinstance(x, str) else x
     if lr is not None:
         require_trainable(x, graph.name(x).text)
-    value, paths = graph.gradients[x], Paths(graph, y, x)
-    if len(paths.stops) == 2 and not (y.label and x.label and paths.formula(y, x)[0] is not None):
-        paths = Paths(graph, y, x, stop_everywhere=True)
-    steps = Steps(paths)
+    value, steps = graph.gradients[x], Steps(graph, x)
     return _bind(value, [*_page(steps, value), *([] if lr is None else [update(steps, value, lr)])])
 
 
-def _bind(value: Any, blocks: Iterable[Text]) -> Explanation:
-    plain, body = Text("\n\n", " \\\\[1ex] \\\\[-1.5ex]\n").join(blocks)
-    mathjax = f"\\begin{{array}}{{l}}\n{body}\n\\end{{array}}"
-    return Explanation(value, plain, latex.portable(mathjax), mathjax)
+def _bind(value: float | list[list[float]], blocks: Iterable[Text]) -> Explanation:
+    page = Text("\n\n", " \\\\[1ex] \\\\[-1.5ex]\n").join(blocks)
+    mathjax = f"\\begin{{array}}{{l}}\n{page.latex}\n\\end{{array}}"
+    return Explanation(value, page.plain, latex.portable(mathjax), mathjax)
 
 
 def _page(steps: Steps, value: float) -> Iterator[Text]:
-    x, y = steps.paths.x, steps.paths.y
+    x, y = steps.x, steps.y
     if x is y or not steps.paths.nodes:
         why = "%s is %s itself" if x is y else "%s does not affect %s"
         result = EQUALS.join([steps.partial(y, x), text.number(value)])
@@ -96,7 +97,8 @@ def _page(steps: Steps, value: float) -> Iterator[Text]:
     for branch in chain[1:]:
         yield branch.written(final=False)
     if delta:
-        yield sentence("The delta rule, with %s:", _DELTA.fill(steps.name(y)))
+        sign = text.NOTHING if steps.graph.delta_sign > 0 else Text("−", "-")
+        yield sentence("The delta rule, with %s:", _DELTA.fill(sign, steps.name(y)))
         yield delta[0].written()
         yield delta[1].written(final=False)
     yield from cross_entropy(steps)

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ...engine import Value
-from ...models.building import activation_name, identity
-from ...nn import Layer, Neuron
-from ...numerics.operation import two_vectors
-from ..graph import Graph, WeightedSum, is_weighted_sum, same
-from .paths import Paths
-from .probabilities import CrossEntropy
+from ...nn import Layer
+from ..model.graph import Graph, same
+from ..model.neurons import Neuron, find_neurons
+from ..model.paths import Paths
+from .cross_entropy import CrossEntropy
 
 Vector = list[Value | None]  # a node for each unit, or None where the result does not use the unit
 
@@ -21,20 +20,27 @@ class LayerPass:
 
     def __init__(self, graph: Graph, layer: Layer) -> None:
         self.graph, self.neurons = graph, layer.neurons
-        sums = [_sums_of(graph, neuron) for neuron in self.neurons]
+        self.found = found = find_neurons(graph)
+        sums = [  # for each neuron, its z for each sample
+            [z for z in graph.users[n.w[0]] if z in found and same(found[z].weights, n.w)]
+            for n in self.neurons
+        ]
         if not any(sums):
             raise ValueError(
                 f"{graph.name(graph.result).text!r} was not computed with this layer. Give the "
                 "result of a forward pass through its model."
             )
         first = min((z for zs in sums for z in zs), key=lambda z: z.order)
-        self.inputs, self.input_values = WeightedSum.of(first).inputs, seen_by(first)[1]
+        self.inputs, self.input_values = (
+            found[first].inputs,
+            [x.seen for _, x in found[first].terms],
+        )
+        self.depth = found[first].depth
         self.z: Vector = [
-            next((z for z in zs if same(WeightedSum.of(z).inputs, self.inputs)), None)
-            for zs in sums
+            next((z for z in zs if same(found[z].inputs, self.inputs)), None) for zs in sums
         ]
         self.sums = [z for z in self.z if z is not None]
-        self.paths = Paths(graph, graph.result, first, others=self.sums)
+        self.paths = Paths(graph, self.sums)
         self.has_more_samples = sum(map(len, sums)) > len(self.sums)
         all_sums = {z for zs in sums for z in zs}
         users = (user for leaf in leaves_of(layer) for user in graph.users[leaf])
@@ -47,9 +53,9 @@ class LayerPass:
     def a(self) -> Vector | None:
         """The activations, if every path from each sum goes through its own."""
         found: Vector = []
-        for neuron, z in zip(self.neurons, self.z):
+        for z in self.z:
             stops = [] if z is None else self.paths.above(z)
-            if z is not None and not (len(stops) == 1 and _is_output(neuron, z, stops[0])):
+            if z is not None and not same(stops, [self.found[z].a]):
                 return None
             found.append(stops[0] if stops else None)
         return found
@@ -65,50 +71,23 @@ class LayerPass:
         return sorted(users, key=lambda user: user.order)
 
     @cached_property
-    def next_sums(self) -> list[Value] | None:
-        """The next layer's, if this layer's outputs are their inputs and go nowhere else."""
+    def next_layer(self) -> list[Neuron]:
+        """Its neurons, if this layer's outputs are their inputs and go nowhere else."""
         outputs = self.a or self.z
-        own = set(outputs) - {None}
-        for user in self._users:
-            weights, inputs, bias = WeightedSum.of(user)
-            is_fed = is_weighted_sum(user) and same(inputs, outputs)
-            if not is_fed or not own.isdisjoint([*weights, bias]):
-                return None
-        return self._users or None
+        fed = [self.found[user] for user in self._users if user in self.found]
+        is_only_fed = len(fed) == len(self._users) and all(
+            same(neuron.inputs, outputs) and set(outputs).isdisjoint(neuron.parameters)
+            for neuron in fed
+        )
+        return fed if is_only_fed else []
 
     @cached_property
     def cross_entropy(self) -> CrossEntropy | None:
         """The cross-entropy of this layer's outputs, if they go nowhere else."""
         found = CrossEntropy.at(self.graph, self._users[0]) if len(self._users) == 1 else None
-        return found if found and same(found.logits.nodes, self.a or self.z) else None
-
-    @cached_property
-    def depth(self) -> int:
-        """The layer's number, from 1."""
-        depths: dict[Value, int] = {}
-        for node in self.graph.nodes:
-            depths[node] = max([depths[p] for p in node.parents], default=0) + is_weighted_sum(node)
-        return depths[self.sums[0]]
+        return found if found and same(found.logits.operands, self.a or self.z) else None
 
 
 def leaves_of(layer: Layer) -> list[Value]:
     """Its weights and biases, frozen ones too."""
     return [leaf for n in layer.neurons for leaf in (*n.w, n.b) if leaf is not None]
-
-
-def _sums_of(graph: Graph, neuron: Neuron) -> list[Value]:
-    """The neuron's z for each sample."""
-    users = filter(is_weighted_sum, graph.users[neuron.w[0]])
-    return [z for z in users if same(WeightedSum.of(z).weights, neuron.w)]
-
-
-def _is_output(neuron: Neuron, z: Value, a: Value) -> bool:
-    """By its label or, since a user may rename an output, by the operation that made it."""
-    is_direct = a.op and a.op.name == activation_name(neuron.activation) and same(a.parents, [z])
-    return neuron.activation is not identity and (a.label == neuron.labels[1] or bool(is_direct))
-
-
-def seen_by(z: Value) -> tuple[Sequence[float], Sequence[float]]:
-    """The weights and the inputs that a sum saw."""
-    weights, inputs = two_vectors(z.sources()[1])
-    return weights[: len(inputs)], inputs

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from . import text
-from .text import Text
+from ..notation import text
+from ..notation.text import Text
 
 WIDTH, LARGEST_MATRIX = 84, 5
 LINES, SPACED_LINES = Text("\n", " \\\\\n"), Text("\n", " \\\\[1ex]\n")

@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 from ...engine import Value
 from ...models.building import activation_name
 from ...value.typeset import Typeset, with_typeset
-from ..graph import WeightedSum
-from ..naming import Name
-from . import text
-from .layers import LayerPass, seen_by
+from ..notation import text
+from ..notation.names import Name
+from ..notation.text import EQUALS, MINUS, PARTIAL, PLUS, TIMES, Text, sentence
+from .layers import LayerPass
 from .layout import LINES, beside, column, equations, matrix, numbers
-from .text import EQUALS, MINUS, PARTIAL, PLUS, TIMES, Text, sentence
 from .update import RULE
 
 Rows = Sequence[Sequence[Value | None]]
@@ -26,6 +25,7 @@ class MatrixForm:
         self.weights: Rows = [neuron.w for neuron in layer.neurons]
         self.biases: Rows = [[neuron.b] for neuron in layer.neurons]
         self.has_biases = any(neuron.b is not None for neuron in layer.neurons)
+        self.sign = layer.graph.delta_sign
         self.W, self.b, self.delta = (_symbol(letter, layer.sums, depth) for letter in "Wbδ")
         self.z = _symbol(_base(layer.sums, "z"), layer.sums, depth)
         self.a = _symbol(_base(layer.a or [], "a"), layer.sums, depth)
@@ -40,19 +40,28 @@ class MatrixForm:
         yield from self._legend()
         yield self._delta()
         layer, delta = self.layer, self.layer.gradients(self.layer.z)
-        outer = _BY.join([self.delta, _transposed(self.x)])
+        outer = _BY.join([self._signed(self.delta), _transposed(self.x)])
         figures = beside(column(delta), _BY, numbers([layer.input_values]))
         products = [[d * x if d else 0.0 for x in layer.input_values] for d in delta]
         yield self._gradient(self.W, self.weights, outer, figures, products)
         if self.has_biases:
             first = [[d if b is not None else 0.0] for d, [b] in zip(delta, self.biases)]
-            yield self._gradient(self.b, self.biases, self.delta, numbers(first), first)
+            yield self._gradient(
+                self.b, self.biases, self._signed(self.delta), numbers(first), first
+            )
         if any(z is None for z in layer.z):
             yield sentence("A unit that %s does not use has a δ of 0.", self.y)
         if lr is not None:
             yield self._update(self.W, self.weights, lr)
             if self.has_biases:
                 yield self._update(self.b, self.biases, lr)
+
+    def _signed(self, symbol: Text) -> Text:
+        """To go between δ and a gradient, since some books negate δ."""
+        return symbol if self.sign > 0 else text.NEGATIVE.fill(symbol)
+
+    def _deltas(self, nodes: Sequence[Value | None]) -> Text:
+        return column([self.sign * grad for grad in self.layer.gradients(nodes)])
 
     def _legend(self) -> Iterator[Text]:
         """The forward pass, and which weight stands where."""
@@ -61,32 +70,34 @@ class MatrixForm:
         parts = [EQUALS.join([self.z, PLUS.join([z, self.b]) if self.has_biases else z])]
         if layer.a:
             parts.append(Text("%s = %s(%s)", "%s = %s(%s)").fill(self.a, self.f, self.z))
-        parts.append(EQUALS.join([self.delta, PARTIAL.fill(self.y, self.z)]))
+        parts.append(EQUALS.join([self.delta, self._signed(PARTIAL.fill(self.y, self.z))]))
         lead = "For the first sample" if layer.has_more_samples else "In matrix form"
         yield LINES.join([sentence(lead + ":"), sentence("%s, where", text.COMMA.join(parts))])
         legend = [self.W, EQUALS, self._names(self.weights)]
-        if layer.next_sums:
-            above = self._names([WeightedSum.of(z).weights for z in layer.next_sums])
+        if sums := [neuron.z for neuron in layer.next_layer]:
+            above = self._names([neuron.weights for neuron in layer.next_layer])
             gap = Text("    ", r"\qquad ")
-            legend += gap, _symbol("W", layer.next_sums, layer.depth + 1), EQUALS, above
+            legend += gap, _symbol("W", sums, layer.depth + 1), EQUALS, above
         yield beside(*legend)
 
-    def _names(self, rows: Rows) -> Text:
+    def _names(self, rows: Sequence[Sequence[object]]) -> Text:
         def entry(i: int, j: int) -> Text:
             node = rows[i][j]
-            return Text("·", r"\cdot") if node is None else text.name(self.graph.name(node))
+            return (
+                text.name(self.graph.name(node)) if isinstance(node, Value) else Text("·", r"\cdot")
+            )
 
         return matrix(len(rows), len(rows[0]), entry)
 
     def _delta(self) -> Text:
         layer = self.layer
-        result, sides = column(layer.gradients(layer.z)), self._from_above()
+        result, sides = self._deltas(layer.z), self._from_above()
         if layer.a:
             slope, slopes = Text("%s′(%s)", "{%s}'(%s)"), column(layer.activation_slopes())
-            symbols, *figures = sides or [PARTIAL.fill(self.y, self.a)]
+            symbols, *figures = sides or [self._signed(PARTIAL.fill(self.y, self.a))]
             if layer.cross_entropy:
                 symbols, figures = text.BRACKETS.fill(symbols), []
-            figures.append(column(layer.gradients(layer.a)))
+            figures.append(self._deltas(layer.a))
             sides = [_EACH.join([symbols, slope.fill(self.f, self.z)])]
             sides += [beside(figure, _EACH, slopes) for figure in figures]
         return equations(self.delta, [[side] for side in [*sides, result]])
@@ -94,16 +105,18 @@ class MatrixForm:
     def _from_above(self) -> list[Text]:
         """What reaches the layer's outputs, in symbols and in numbers, if it has a simple form."""
         layer = self.layer
-        if sums := layer.next_sums:
+        if sums := [neuron.z for neuron in layer.next_layer]:
             W, delta = (_symbol(letter, sums, layer.depth + 1) for letter in "Wδ")
-            transposed = numbers(list(zip(*[seen_by(z)[0] for z in sums])))
-            figures = beside(transposed, _BY, column(layer.gradients(sums)))
+            transposed = numbers(
+                list(zip(*[[w.seen for w, _ in n.terms] for n in layer.next_layer]))
+            )
+            figures = beside(transposed, _BY, self._deltas(sums))
             return [_BY.join([_transposed(W), delta]), figures]
         if found := layer.cross_entropy:
             p, t = column(found.logits.probabilities), column(found.logits.targets)
             symbols = Text("softmax(%s) − t", r"\text{softmax}(%s) - t")
             symbols = symbols.fill(self.a if layer.a else self.z)
-            if (scale := found.sign * self.graph.gradients[found.top]) == 1:
+            if (scale := self.sign * found.sign * self.graph.gradients[found.top]) == 1:
                 return [symbols, beside(p, MINUS, t)]
             by = text.NOTHING.join([text.number(scale), TIMES])
             return [beside(by, text.BRACKETS.fill(symbols)), beside(by, p, MINUS, by, t)]
@@ -143,18 +156,18 @@ def _transposed(name: Text) -> Text:
     return Text("%sᵀ", r"%s^{\mathsf{T}}").fill(name)
 
 
-def _shared_form(nodes: Sequence[Value | None]) -> Typeset | None:
+def _shared_form(nodes: Sequence[object]) -> Typeset | None:
     """What the typeset names of a vector's entries have in common, if that is all but an index."""
-    forms = [Name(node.label).typeset for node in nodes if node is not None]
+    forms = [Name(node.label).typeset for node in nodes if isinstance(node, Value)]
     shared = {form and form._replace(subscript="") for form in forms}
     return shared.pop() if len(shared) == 1 else None
 
 
-def _base(nodes: Sequence[Value | None], usual: str) -> str:
+def _base(nodes: Sequence[object], usual: str) -> str:
     return form.base if (form := _shared_form(nodes)) and not form.accent else usual
 
 
-def _symbol(base: str, nodes: Sequence[Value | None], depth: int | None) -> Text:
+def _symbol(base: str, nodes: Sequence[object], depth: int | None) -> Text:
     """A vector or a matrix, with its layer written as these nodes' names write it."""
     form = _shared_form(nodes)
     layer = (form and form.superscript) or ("" if depth is None else str(depth))

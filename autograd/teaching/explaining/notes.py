@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from . import text
+from ..model.formulas import LONGEST_FORMULA
+from ..notation import text
+from ..notation.expressions import simplify, variables_in
+from ..notation.printing import length, write
+from ..notation.text import EQUALS, Text, sentence
 from .chain_rule import Steps
-from .formulas import length, names_in, write
 from .layout import listing
-from .paths import LONGEST_FORMULA
-from .text import EQUALS, Text, sentence
 from .working import Derivation
 
 MOST_NAMES = 24
@@ -18,22 +19,20 @@ MOST_NAMES = 24
 
 def glossary(steps: Steps, derivations: list[Derivation]) -> list[Text]:
     """The value of each name in the formulas, and what the names that we made up stand for."""
-    paths, graph, algebra = steps.paths, steps.paths.graph, steps.paths.algebra
-    unlabelled = [node for node in steps.named if not node.label]
-    made_up = [algebra.name(node, graph.value(node), keep=True).name for node in unlabelled]
     formulas = [f.formula for d in derivations for f in d.factors() if f.formula is not None]
-    used = [name for formula in formulas + steps.formulas for name in names_in(formula)]
-    names, entries = list(dict.fromkeys(made_up + used)), []
-    for name in names:  # grows as we go
-        meaning = algebra.meanings[name]
-        sides, definition = [write(meaning.name)], meaning.define and meaning.define()
-        if definition is not None and length(definition) <= LONGEST_FORMULA:
-            new = [n for n in dict.fromkeys(names_in(definition)) if n not in names]
+    used = [variable for formula in formulas + steps.shown for variable in variables_in(formula)]
+    made_up = [steps.formulas.variable(n, steps.graph.value(n)) for n in steps.named if not n.label]
+    names, entries = list(dict.fromkeys(used + made_up)), []
+    for name in names:  # the list grows as we go
+        sides, definition = [write(name)], name.define and name.define()
+        if definition is not None and length(definition := simplify(definition)) <= LONGEST_FORMULA:
+            new = [n for n in dict.fromkeys(variables_in(definition)) if n not in names]
             if len(names) + len(new) <= MOST_NAMES:
-                names += new if name in made_up or len(paths.nodes) < MOST_NAMES else []
+                names += new if name in made_up or len(steps.paths.nodes) < MOST_NAMES else []
                 sides.append(write(definition))
-        entries.append((meaning.order, EQUALS.join([*sides, text.number(meaning.value)])))
-    return listing("where ", [entry for _, entry in sorted(entries)])
+        entries.append((name.node.order, EQUALS.join([*sides, text.number(name.value)])))
+    entries.sort(key=lambda entry: (entry[0], entry[1].plain))
+    return listing("where ", [entry for _, entry in entries])
 
 
 def remarks(steps: Steps, derivations: list[Derivation]) -> Iterator[Text]:
@@ -52,5 +51,5 @@ def remarks(steps: Steps, derivations: list[Derivation]) -> Iterator[Text]:
         yield sentence("The derivative is not finite at this point.")
     if any(math.isfinite(d.value) and not d.adds_up() for d in derivations):
         yield sentence("These figures cancel or overflow in float64; the result is backward()'s.")
-    if not (x := steps.paths.x).requires_grad:
+    if not (x := steps.x).requires_grad:
         yield sentence("%s is a constant, so backward() leaves its .grad at 0.", steps.name(x))

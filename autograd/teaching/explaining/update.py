@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ...engine import Value
-from . import text
+from ..notation import text
+from ..notation.text import BRACKETS, Text
 from .chain_rule import Steps
 from .layout import equations
-from .text import BRACKETS, Text
 
 _AFTER = Text("%s+", "{%s}^{+}")
 RULE = Text("%s − η · %s", r"%s - \eta \cdot %s")
@@ -19,8 +19,8 @@ def require_trainable(x: Value, name: str) -> None:
 
 
 def update(steps: Steps, gradient: float, lr: float) -> Text:
-    x, y = steps.paths.x, steps.paths.y
-    before, slope = steps.paths.graph.only_value(x), text.number(gradient)
+    x, y = steps.x, steps.y
+    before, slope = steps.graph.only_value(x), text.number(gradient)
     working = Text("%s − %s × %s", r"%s - %s \times %s").fill(
         text.number(before), text.number(lr), BRACKETS.fill(slope) if gradient < 0 else slope
     )

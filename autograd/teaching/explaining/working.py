@@ -6,17 +6,18 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import text
-from .formulas import Formula, write, write_factor
+from ..notation import text
+from ..notation.expressions import Expression
+from ..notation.printing import write, write_factor
+from ..notation.text import BRACKETS, DOT, TIMES, Text
 from .layout import equations, wrap
-from .text import BRACKETS, DOT, TIMES, Text
 
 
 @dataclass
 class Factor:
     symbol: Text
     value: float
-    formula: Formula | None = None
+    formula: Expression | None = None
 
 
 Terms = list[list[Factor]]  # a sum of products

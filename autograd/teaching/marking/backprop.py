@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...transforms import trees
-from ..naming import shown
+from ..notation.names import shown
 from . import reference
 from .bugs import Bug, Network
 from .comparing import Comparison, Fault

@@ -14,8 +14,8 @@ from ...engine import Value
 from ...numerics import floats
 from ...numerics.chain_rule import pull_back
 from ...numerics.wide import float_slopes
-from ..graph import Graph, name_of
-from ..naming import shown
+from ..model.graph import Graph, name_of
+from ..notation.names import shown
 from .formulas import PRODUCTS, partner
 from .mistakes import Mistake
 from .reference import Array, Key

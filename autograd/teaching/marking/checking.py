@@ -9,8 +9,8 @@ from typing import Any
 
 from ...engine import Value
 from ...value.errors import as_number
-from ..graph import Graph, reads_graph
-from ..naming import shown
+from ..model.graph import Graph, reads_graph
+from ..notation.names import shown
 from .diagnosis import Scope, Theory, clear_winner, contenders
 from .figures import Band, Figure
 from .mistakes import COMMON, OCCASIONAL, RARE, Mistakes

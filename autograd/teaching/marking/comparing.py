@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..naming import number
+from ..notation.names import number
 from .bugs import Bug
 from .mistakes import Mistake
 from .reference import Array, Key, Truth

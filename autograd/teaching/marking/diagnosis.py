@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ..graph import name_of
+from ..model.graph import name_of
 from .mistakes import RARE, Change, Mistake, Mistakes, other_ways
 from .questions import Question
 from .spans import Span

@@ -10,7 +10,7 @@ from statistics import median_high, multimode
 from typing import Any, NamedTuple
 
 from ...numerics.floats import as_float
-from ..naming import shown
+from ..notation.names import shown
 
 ALL_DIGITS = 12  # a float's further digits are its own rounding, as in 0.30000000000000004
 FEWEST_PLACES = 2  # nobody is taken to round a step more coarsely than this

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from ...engine import Value
 from ...numerics.operation import OPERATIONS, Operation, two_vectors
 from ...numerics.wide import float_slopes
-from ..graph import name_of
-from ..naming import shown
+from ..model.graph import name_of
+from ..notation.names import shown
 from . import spans
 from .figures import Precision
 from .steps import Call, Either, Given, Product, Step, Sum, constant

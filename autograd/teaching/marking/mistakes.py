@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 
 from ...engine import Value
 from ...numerics.operation import OPERATIONS
-from ..graph import name_of
-from ..naming import number
+from ..model.graph import name_of
+from ..notation.names import number
 from .formulas import PRODUCTS, SUMS, Paper
 from .neighbours import MOST, Neighbours
 from .questions import Question

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...engine import Value
 from ...numerics.operation import two_vectors
-from ..graph import Graph, name_of
+from ..model.graph import Graph, name_of
 from .formulas import PRODUCTS, partner
 
 MOST = 12  # of each kind: nobody works a wider layer by hand

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Literal
 
 from ...engine import Value
-from ..graph import Graph
-from ..naming import shown
+from ..model.graph import Graph
+from ..notation.names import shown
 
 Kind = Literal["value", "derivative", "change", "updated"]
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ..naming import number, shown
+from ..notation.names import number, shown
 from .mistakes import Mistake
 
 Verdict = Literal["right", "close", "wrong", "blank"]

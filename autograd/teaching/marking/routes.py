@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...engine import Value
 from ...transforms.derivatives import as_floats
-from ..graph import Graph
+from ..model.graph import Graph
 from .questions import Question
 
 LONGEST_SHORTCUT = 64  # nodes

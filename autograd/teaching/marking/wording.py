@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..naming import number, shown
+from ..notation.names import number, shown
 from .diagnosis import Theory
 from .questions import Keys
 from .steps import Call, Given, Product, Quantity, Step, Sum

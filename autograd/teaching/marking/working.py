@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal
 
 from ...engine import Value
-from ..graph import Graph, name_of
+from ..model.graph import Graph, name_of
 from . import formulas, spans
 from .figures import ENOUGH_FIGURES, FEWEST_PLACES, Band, Figure, Precision
 from .formulas import PRODUCTS, SUMS, Paper, Site, Softmax

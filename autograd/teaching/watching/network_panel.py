@@ -11,7 +11,7 @@ import numpy as np
 from ...models.tables import Array
 from ..drawing.film import Panel, spells, text
 from ..drawing.style import FAINT, GREY_TINT, INK, LINE, MUTED, PAPER, plural
-from ..naming import Name, number
+from ..notation.names import Name, number
 from . import paint
 from .anatomy import Anatomy, Unit
 from .measuring import Moment

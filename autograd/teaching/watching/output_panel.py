@@ -10,8 +10,8 @@ from ...engine import Value
 from ...models.tables import Array
 from ..drawing.film import Panel, spells
 from ..drawing.style import FAINT, INK, PAPER
-from ..graph import same
-from ..naming import Name, number
+from ..model.graph import same
+from ..notation.names import Name, number
 from . import paint
 from .anatomy import Anatomy
 from .measuring import Moment

@@ -14,7 +14,7 @@ import numpy as np
 from ...models.tables import Array
 from ..drawing.film import text
 from ..drawing.style import FAINT, INK, MUTED
-from ..naming import Name, number
+from ..notation.names import Name, number
 
 HEIGHT, TOP, BOTTOM, TYPE = 520, 64, 424, 17  # a panel, the chart in it, and its lettering
 CENTRED, FLUSH_RIGHT = 'text-anchor="middle"', 'text-anchor="end"'

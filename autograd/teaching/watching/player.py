@@ -13,7 +13,7 @@ from ...rules.choices import where
 from ..drawing.film import Caption, Film, Panel
 from ..drawing.frame import Player
 from ..drawing.style import GRADIENT, VALUE, plural
-from ..naming import Name, number
+from ..notation.names import Name, number
 from .measuring import Moment, Probe, thinned
 from .network_panel import NetworkPanel, parameter_panel
 from .output_panel import OutputPanel

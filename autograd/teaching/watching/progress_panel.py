@@ -9,7 +9,7 @@ import numpy as np
 from ...models.tables import Array
 from ..drawing.film import Panel, Part, spells
 from ..drawing.style import FAINT, GRADIENT, INK, PAPER
-from ..naming import number
+from ..notation.names import number
 from . import paint
 from .measuring import Moment
 from .paint import BLUE, HEIGHT, Scale

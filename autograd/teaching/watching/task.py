@@ -10,7 +10,7 @@ import numpy as np
 from ... import losses
 from ...engine import Value
 from ...models.tables import Array
-from ..naming import Name
+from ..notation.names import Name
 
 GRID = 45  # points along a side of the map; every second one makes a unit's small map
 _CURVE, MOST_SAMPLES = 121, 400

@@ -12,7 +12,7 @@ from ...value.errors import as_number
 from ...value.typeset import as_label
 from ..drawing.picture import file_kind
 from ..drawing.style import plural
-from ..graph import reads_graph
+from ..model.graph import reads_graph
 from . import html_form, latex_page
 from .questions import Sheet, make_sheet
 

@@ -6,11 +6,11 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .. import latex
 from ..drawing import style
 from ..drawing.layout import LOOKS, Layout
 from ..drawing.style import Pieces, Run, figure
-from ..naming import Name
+from ..notation import latex
+from ..notation.names import Name
 from .questions import Part, Sheet
 
 _WIDTH, _HEIGHT = 480, 370  # points for the diagram, on A4 or on letter paper

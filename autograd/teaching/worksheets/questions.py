@@ -14,8 +14,8 @@ from ..drawing.graph import Graph
 from ..drawing.graph_diagram import refuse_past
 from ..drawing.layout import Layout
 from ..drawing.style import Pieces, as_text, factor, figure, printable
-from ..graph import is_weighted_sum
-from ..naming import number, shown
+from ..model.graph import is_weighted_sum
+from ..notation.names import number, shown
 from .diagram import diagram
 from .rounding import Allowance, Allowances
 from .slopes import Slopes

@@ -14,26 +14,24 @@ from hypothesis import strategies as st
 import autograd as ag
 from autograd import Value, examples, losses, nn
 from autograd.numerics.operation import OPERATIONS
-from autograd.teaching.explaining.formulas import Call, Name, Power, Product, Sum
-from autograd.teaching.explaining.paths import Paths
-from autograd.teaching.graph import Graph
+from autograd.teaching.model.formulas import Formulas
+from autograd.teaching.model.graph import Graph
+from autograd.teaching.model.paths import Paths
+from autograd.teaching.notation.expressions import Call, Power, Product, Sum, Variable
 from autograd.value import mode
-
-BY_SYMBOL = {op.symbol: op for op in OPERATIONS.values()} | OPERATIONS
 
 
 def evaluate(formula, value_of):
     match formula:
-        case Name(name):
-            return value_of(name)
+        case Variable(name):
+            return value_of(name.plain)
         case Sum(terms):
             return sum(evaluate(term, value_of) for term in terms)
         case Product(coefficient, factors):
             return coefficient * math.prod(evaluate(factor, value_of) for factor in factors)
         case Power(base, exponent):
             return evaluate(base, value_of) ** evaluate(exponent, value_of)
-        case Call(function, arguments):
-            op = BY_SYMBOL[function.plain.removesuffix("(%s)")]
+        case Call(op, arguments):
             return op.evaluate([evaluate(argument, value_of) for argument in arguments])
     return formula
 
@@ -76,7 +74,8 @@ def test_every_operations_formula_matches_finite_differences(name):
     for i, x in xs.items():
         up, down = (op.evaluate([*point[:i], point[i] + h, *point[i + 1 :]]) for h in (1e-6, -1e-6))
         slope = pytest.approx(0 if name == "detach" else (up - down) / 2e-6, abs=1e-7)
-        formula, _ = Paths(Graph(y), y, x).formula(y, x)
+        paths = Paths(Graph(y), [x])
+        formula, _ = Formulas(paths.graph, paths.stops).step(paths, y, x)
         assert evaluate(formula, known.get) == slope
         assert ag.explain(y, x).value == slope
 
@@ -132,7 +131,7 @@ def test_the_steps_agree_with_the_engine_where_zero_meets_infinity(recipe):
     for step, i, j, named in recipe:
         nodes.append(step(nodes[~i % len(nodes)], nodes[~j % len(nodes)]).named("h" * named))
     y = nodes[-1]
-    paths = Paths(Graph(y), y, x)
+    paths = Paths(Graph(y), [x])
     flowed = paths.flow({y: 1.0}, x).get(x, 0.0) if paths.nodes else 0.0
     assert flowed == pytest.approx(ag.gradients(y, x), nan_ok=True)
     assert ag.explain(y, x).value == pytest.approx(flowed, nan_ok=True)

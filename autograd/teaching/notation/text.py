@@ -1,31 +1,45 @@
-"""Pieces of mathematics, written for a terminal and in LaTeX at once."""
+"""`Text`: a piece of mathematics, written at once as plain text, as markup and in LaTeX."""
 
 from __future__ import annotations
 
+import html
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 
-from .. import latex, naming
+from . import latex, names
+from .names import Name
 
 
-class Text(NamedTuple):
+@dataclass(frozen=True)
+class Text:
     plain: str
     latex: str
+    parts: Sequence[str | Name] = field(default=(), compare=False)  # of `plain`, if it has names
+
+    @property
+    def pieces(self) -> Sequence[str | Name]:
+        """The plain text with its names kept whole, for a page or a picture to typeset them."""
+        return self.parts or [self.plain]
+
+    def markup(self, escape: Callable[[str], str] = html.escape) -> str:
+        """For HTML and Graphviz: escaped, with names in <sub> and <sup>."""
+        return "".join(escape(x) if isinstance(x, str) else x.markup(escape) for x in self.pieces)
 
     def fill(self, *parts: Text) -> Text:
         """Put the parts in place of each `%s`."""
-        return Text(
-            self.plain % tuple(part.plain for part in parts),
-            self.latex % tuple(part.latex for part in parts),
+        first, *between = map(Text, self.plain.split("%s"), self.latex.split("%s"))
+        return NOTHING.join(
+            [first, *(x for pair in zip(parts, between, strict=True) for x in pair)]
         )
 
     def join(self, parts: Iterable[Text]) -> Text:
-        parts = list(parts)
-        return Text(
-            self.plain.join(part.plain for part in parts),
-            self.latex.join(part.latex for part in parts),
-        )
+        texts = [x for part in parts for x in (self, part)][1:]
+        pieces = [piece for text in texts for piece in text.pieces if piece]
+        return Text("".join([x.plain for x in texts]), "".join([x.latex for x in texts]), pieces)
+
+    def with_latex(self, written: str) -> Text:
+        return Text(self.plain, written, self.parts)
 
 
 # MathJax gives up on a page of over 5 kB that holds a macro, and "\ " is one.
@@ -46,16 +60,16 @@ def sentence(template: str, *parts: Text) -> Text:
     return Text(template, "%s".join(map(latex.words, template.split("%s")))).fill(*parts)
 
 
-def name(given: naming.Name) -> Text:
+def name(given: Name) -> Text:
     """A node's name, in brackets if it could be taken for a formula."""
-    text = Text(given.text, given.mathjax)
+    text = Text(given.text, given.mathjax, [given])
     if given.typeset is None and re.search(r"[\s+\-−*/^·×]|^[\d.]+$", text.plain):
         return BRACKETS.fill(text)
     return text
 
 
 def number(x: float, digits: int = 6) -> Text:
-    plain = naming.number(x, digits)
+    plain = names.number(x, digits)
     tex = plain.replace("−", "-").replace("∞", r"\infty").replace("NaN", r"\text{NaN}")
     return Text(plain, re.sub(r"e(-?\d+)", r"{\\cdot}10^{\1}", tex))
 
@@ -68,5 +82,6 @@ def rounded(x: float, digits: int = 6) -> float:
 def signed(term: Text) -> Text:
     """A later term of a sum: " + a" for a, and " − a" for −a."""
     if term.latex.startswith("-"):
-        return NOTHING.join([MINUS, Text(term.plain[1:], term.latex[1:])])
+        first, *rest = term.pieces
+        return NOTHING.join([MINUS, Text(term.plain[1:], term.latex[1:], [str(first)[1:], *rest])])
     return NOTHING.join([PLUS, term])

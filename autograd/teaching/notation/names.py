@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..engine import Value
-from ..value.typeset import ACCENTS, LOWERED, RAISED, SCRIPTS, Label, Typeset, with_typeset
+from ...engine import Value
+from ...value.typeset import ACCENTS, LOWERED, RAISED, SCRIPTS, Label, Typeset, with_typeset
 from . import latex
 
 LONGEST_NAME = 40

@@ -1,37 +1,41 @@
-"""The paths from x to y, as steps between named nodes. No path is ever listed by itself."""
+"""The paths through a graph, as steps between named nodes. No path is ever listed by itself."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import math
+import sys
+from collections.abc import Collection, Iterable
 
 from ...engine import Value
 from ...numerics.chain_rule import pull_back
 from ...numerics.node import by_order
 from ...numerics.wide import Wide
-from ..graph import Graph, wide_slopes
-from .formulas import Formula, length, product, total
-from .symbols import Algebra, Relation
+from .graph import Graph, wide_slopes
 
-LONGEST_FORMULA, MOST_FOLDED = 64, 40
+MOST_PATHS = 10**12  # counting stops here: the exact count can have as many digits as nodes
 
 
 class Paths:
-    """The nodes on some path from `x`, or from `others`, to `y`. The `stops` have names."""
+    """The nodes on some path from any of `starts` to `y`; by default, all of the graph.
+
+    `stops` are the nodes that a reader sees. By default they are the two ends and the nodes that
+    have labels. A step goes from one stop to the next, through any number of other nodes.
+    """
 
     def __init__(
         self,
         graph: Graph,
-        y: Value,
-        x: Value,
-        stop_everywhere: bool = False,
-        others: Sequence[Value] = (),
+        starts: Collection[Value] | None = None,
+        y: Value | None = None,
+        stops: Iterable[Value] | None = None,
     ) -> None:
-        self.graph, self.y, self.x = graph, y, x
-        reached = {x, *others}
-        for node in graph.nodes:
-            if x.order < node.order <= y.order and not reached.isdisjoint(node.sources()[0]):
+        self.graph, ends = graph, graph.results if y is None else [y]
+        reached = set(graph.nodes if starts is None else starts)
+        for node in graph.nodes if starts is not None else []:
+            if not reached.isdisjoint(node.parents):
                 reached.add(node)
-        self.users: dict[Value, list[Value]] = {y: []} if y in reached else {}
+        # Each node's users are listed newest first.
+        self.users: dict[Value, list[Value]] = {end: [] for end in ends if end in reached}
         self.parents: dict[Value, list[Value]] = {}
         for node in reversed(graph.nodes):
             if node in self.users:
@@ -39,15 +43,16 @@ class Paths:
                 for parent in self.parents[node]:
                     self.users.setdefault(parent, []).append(node)
         self.nodes = list(self.parents)[::-1]
-        self.stops = {n for n in self.nodes if stop_everywhere or n.label or n is x or n is y}
-        self.algebra = Algebra(graph, self.stops)
+        if stops is None:
+            stops = [*ends, *self.nodes[:1], *(node for node in self.nodes if node.label)]
+        self.stops = self.parents.keys() & stops
 
     def above(self, node: Value) -> list[Value]:
-        """The stops one step nearer to y."""
+        """The stops one step nearer to the result."""
         return self._next_stops(node, self.users)[0]
 
     def below(self, node: Value) -> list[Value]:
-        """The stops one step nearer to x."""
+        """The stops one step further from it."""
         return self._next_stops(node, self.parents)[0]
 
     def _next_stops(
@@ -64,14 +69,29 @@ class Paths:
                     queue.append(linked)
         return sorted(stops, key=by_order), passed
 
+    def inside(self, top: Value, bottom: Value | None = None) -> list[Value]:
+        """The nodes inside the steps down from `top`, or only that to `bottom`, oldest first."""
+        passed = self._next_stops(top, self.parents)[1]
+        if bottom is not None:
+            passed &= self._next_stops(bottom, self.users)[1]
+        return sorted(passed, key=by_order)
+
+    def count_from(self, start: Value) -> dict[Value, int]:
+        """How many paths lead from `start` to each node that it reaches."""
+        counts = {start: 1} if start in self.parents else {}
+        for node in self.nodes:
+            if arriving := sum([counts.get(parent, 0) for parent in node.parents]):
+                counts[node] = min(arriving, MOST_PATHS)
+        return counts
+
     def has_detour(self, top: Value, bottom: Value) -> bool:
         """Whether `bottom` reaches `top` by way of another stop, as well as in one step."""
         others = [stop for stop in self.below(top) if stop is not bottom]
         return not set(self.users[bottom]).isdisjoint(self._between(others, bottom, True))
 
     def bottlenecks(self) -> list[Value]:
-        """The stops that every path passes through, from x to y: no edge jumps over them."""
-        found, furthest = [], self.x.order
+        """The stops that every path passes through, oldest first: no edge jumps over them."""
+        found, furthest = [], self.nodes[0].order
         for node in self.nodes:
             if node.order == furthest and node in self.stops:
                 found.append(node)
@@ -114,21 +134,16 @@ class Paths:
                     nodes.append(parent)
         return sorted(nodes, key=by_order)
 
-    def formula(self, top: Value, bottom: Value) -> tuple[Formula | None, list[Relation]]:
-        """The formula of one step, unless it is too long to read, and the conditions for it."""
-        folded = self._next_stops(bottom, self.users)[1] & self._next_stops(top, self.parents)[1]
-        if len(folded) > MOST_FOLDED:
-            return None, []
-        slopes: dict[Value, Formula] = {top: 1.0}
-        relations: list[Relation] = []
-        for node in [top, *sorted(folded, key=by_order, reverse=True)]:
-            if (upstream := slopes.get(node, 0.0)) == 0:
-                continue
-            wanted = [p if p is bottom or p in folded else None for p in node.sources()[0]]
-            local, found = self.algebra.slopes(node, wanted)
-            relations += found
-            for parent, slope in local:
-                slopes[parent] = total(slopes.get(parent, 0.0), product(upstream, slope))
-                if length(slopes[parent]) > LONGEST_FORMULA:
-                    return None, []
-        return slopes.get(bottom, 0.0), relations
+    def steps_from(self, top: Value) -> dict[Value, float]:
+        """The slope of `top` in each stop below it, over that one step."""
+        nodes, below = [*self.inside(top), top], self.below(top)
+        wanted, seed = {node.order for node in nodes + below}, {top.order: Wide(1.0)}
+        slopes = pull_back(nodes, seed, wide_slopes, wanted)
+        sizes = pull_back(nodes, seed, lambda n, *_: [abs(x) for x in wide_slopes(n)], wanted)
+        found = {}
+        for stop in below:  # terms may cancel to a rounding error, as in ∂σ²/∂μ, which is 0
+            slope, size = (float(sums.get(stop.order, 0.0)) for sums in (slopes, sizes))
+            found[stop] = (
+                0.0 if abs(slope) < 4 * sys.float_info.epsilon * size < math.inf else slope
+            )
+        return found

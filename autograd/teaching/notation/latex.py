@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 
-from ..value.typeset import ACCENTS, LETTERS, LOWERED, RAISED, SCRIPTS, Typeset
+from ...value.typeset import ACCENTS, LETTERS, LOWERED, RAISED, SCRIPTS, Typeset
 
 # LaTeX, MathJax and KaTeX disagree about escapes inside \text{}, and agree about these outside it.
 _SIGNS = {sign: "\\" + sign for sign in "#$%&_{}"} | {sign: sign for sign in "<>|"}

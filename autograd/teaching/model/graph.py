@@ -7,29 +7,31 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, wraps
-from typing import Any, NamedTuple, TypeVar
+from itertools import compress
+from typing import NamedTuple, ParamSpec, TypeVar
 
-from ..engine import Value
-from ..numerics.operation import OPERATIONS, Scalar, Slopes, two_vectors
-from ..numerics.wide import Wide, float_slopes, slopes_of
-from ..transforms.derivatives import ancestors, as_floats
-from ..value import mode
-from ..value.transform_state import transforming
-from .naming import Name, shown, unique_names
+from ...engine import Value
+from ...numerics.operation import OPERATIONS
+from ...numerics.wide import Wide, float_slopes, slopes_of
+from ...transforms.derivatives import ancestors, as_floats
+from ...value import mode
+from ...value.transform_state import transforming
+from ..notation.names import Name, shown, unique_names
 
-Reader = TypeVar("Reader", bound=Callable[..., Any])
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
-def reads_graph(how: str) -> Callable[[Reader], Reader]:
+def reads_graph(how: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Put `@reads_graph("draw")` on each entry point, and on methods that read a graph later.
 
     Inside `grad` or a loss, computed nodes stand for numbers and cannot be dict keys. Here they
     are nodes again. A tracer is told that the numbers behind each `Value` given leave the graph.
     """
 
-    def decorate(function: Any) -> Any:
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
         @wraps(function)
-        def reader(*arguments: Any, **options: Any) -> Any:
+        def reader(*arguments: P.args, **options: P.kwargs) -> R:
             for given in (*arguments, *options.values()):
                 for item in given if isinstance(given, (list, tuple)) else [given]:
                     if isinstance(item, Value):
@@ -105,6 +107,11 @@ class Graph:
             f"no node is labelled {name!r}; the nearest are {', '.join(map(repr, near))}.{hint}"
         )
 
+    @cached_property
+    def delta_sign(self) -> float:
+        """δ is this times ∂loss/∂z. It is −1 for a network that is named as in Mitchell's book."""
+        return -1.0 if any(getattr(n.label, "delta_is_negated", False) for n in self.nodes) else 1.0
+
     # Edges
 
     @cached_property
@@ -127,7 +134,7 @@ class Graph:
     def value(self, node: Value) -> float:
         """What the forward pass gave, whatever `.data` has been set to since."""
         if node.op and node.op.is_built_in:  # a user's function is not run again
-            return float(node.op.evaluate(node.sources()[1]))
+            return float(node.op.evaluate(node.seen))
         return self.as_used(node)
 
     def as_used(self, node: Value) -> float:
@@ -148,8 +155,8 @@ class Graph:
         """The number that each node was first used with, and a second if there was one."""
         seen: dict[Value, list[float]] = {}
         for node in self.nodes:
-            for parent, x in zip(*node.sources()):
-                if parent is not None:
+            for parent, x in zip(node.operands, node.seen):
+                if isinstance(parent, Value):
                     numbers = seen.setdefault(parent, [x])
                     if len(numbers) == 1 and x != numbers[0] and repr(x) != repr(numbers[0]):
                         numbers.append(x)
@@ -185,21 +192,25 @@ def _as_results(given: Value | Iterable[Value]) -> list[Value]:
     return list(dict.fromkeys(found))
 
 
-def same(these: Sequence[Value | None], those: Sequence[Value | None]) -> bool:
+def same(these: Sequence[object], those: Sequence[object]) -> bool:
     """Whether these are the very same nodes, which `==` would not tell."""
     return len(these) == len(those) and all(a is b for a, b in zip(these, those))
 
 
-def wide_slopes(node: Any, *_: Scalar) -> Slopes:
-    """A node's slopes, where only a plain 0 stops an infinity: that of a constant, or of an
-    operand that the operation passes over. A 0 that was computed is `Wide`."""
-    op, (parents, seen) = node.op, node.sources()
-    slopes = float_slopes(op, seen)
-    if op.selects or all(p is None or 0 < abs(s) < math.inf for p, s in zip(parents, slopes)):
+def wide_slopes(node: Value, *_: object) -> Sequence[Wide | float]:
+    """A node's slopes, in a form that keeps the engine's rule for 0 × ∞.
+
+    A plain 0 stops an infinity: that of a constant, or of an operand that the operation passes
+    over. A 0 that was computed does not, so it comes as a `Wide` number.
+    """
+    if not (op := node.op):
+        return ()
+    slopes, is_node = float_slopes(op, node.seen), [isinstance(x, Value) for x in node.operands]
+    if op.selects or all(0 < abs(slope) < math.inf for slope in compress(slopes, is_node)):
         return slopes
     if not op.is_built_in:  # a user's derivative may work on floats only
         return list(map(Wide, slopes))
-    return slopes_of(op, [x if p is None else Wide(x) for p, x in zip(parents, seen)], Wide)
+    return slopes_of(op, [Wide(x) if wide else x for x, wide in zip(node.seen, is_node)], Wide)
 
 
 def name_of(node: Value) -> str:
@@ -207,19 +218,6 @@ def name_of(node: Value) -> str:
     return node.op.name if node.op and node.op.is_built_in else ""
 
 
-def is_weighted_sum(node: Value) -> bool:
+def is_weighted_sum(node: Value) -> bool:  # TEMPORARY: use find_neurons
     """Whether this is a neuron's z: a dot product with a label."""
     return node.op in (OPERATIONS["dot"], OPERATIONS["affine"]) and bool(node.label)
-
-
-class WeightedSum(NamedTuple):
-    """The operands of w·x + b. None stands for a plain number, or for no bias."""
-
-    weights: Sequence[Value | None]
-    inputs: Sequence[Value | None]
-    bias: Value | None
-
-    @classmethod
-    def of(cls, z: Value) -> WeightedSum:
-        first, inputs = two_vectors(z.sources()[0])
-        return cls(first[: len(inputs)], inputs, first[-1] if len(first) > len(inputs) else None)

@@ -1,0 +1,1 @@
+"""What every feature knows of a graph: its names, neurons, paths and formulas."""
