@@ -16,8 +16,8 @@ from ...transforms import trees
 from ..notation.names import shown
 from . import reference
 from .bugs import Bug, Network
+from .catalogue import Mistake
 from .comparing import Comparison, Fault
-from .mistakes import Mistake
 from .reference import Array, Key, Loss, Truth
 from .report import Table, Verdict, listed, tally
 

@@ -16,8 +16,8 @@ from ...numerics.chain_rule import pull_back
 from ...numerics.wide import float_slopes
 from ..model.graph import Graph, name_of
 from ..notation.names import shown
+from .catalogue import Mistake
 from .formulas import PRODUCTS, partner
-from .mistakes import Mistake
 from .reference import Array, Key
 
 Slopes = dict[Value, list[float]]  # for the nodes whose slopes a bug changes

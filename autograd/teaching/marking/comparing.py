@@ -10,7 +10,7 @@ import numpy as np
 
 from ..notation.names import number
 from .bugs import Bug
-from .mistakes import Mistake
+from .catalogue import Mistake
 from .reference import Array, Key, Truth
 
 

@@ -9,7 +9,8 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from ..model.graph import name_of
-from .mistakes import RARE, Change, Mistake, Mistakes, other_ways
+from .catalogue import Mistake
+from .mistakes import RARE, Change, Mistakes, other_ways
 from .questions import Question
 from .spans import Span
 from .steps import Cancelled, Either, Quantity, Step

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ...engine import Value
 from ...numerics.operation import OPERATIONS
 from ..model.graph import name_of
 from ..notation.names import number
+from .catalogue import Mistake
 from .formulas import PRODUCTS, SUMS, Paper
 from .neighbours import MOST, Neighbours
 from .questions import Question
@@ -28,17 +29,6 @@ from .steps import (
     constant,
 )
 from .working import Working
-
-Mistake = Literal[
-    "sign",
-    "scale",
-    "missing factor",
-    "missing term",
-    "wrong operand",
-    "wrong formula",
-    "updated weight",
-    "wrong shape",  # of an array
-]
 
 # How often each change is met with. It decides between two that give the same figure.
 COMMON, OCCASIONAL, RARE = 1.0, 0.3, 0.08

@@ -1,61 +1,108 @@
-"""The marks for a hand calculation, and the table that shows them."""
+"""The table of marks that every marker shows, and the report on a hand calculation."""
 
 from __future__ import annotations
 
 import html
+import os
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
+from ...saving.files import write_whole
 from ..notation.names import number, shown
-from .mistakes import Mistake
+from ..notation.text import Text
+from .catalogue import Mistake
 
-Verdict = Literal["right", "close", "wrong", "blank"]
-_MARKS = {"right": "✓", "close": "≈", "wrong": "✗", "blank": "–"}
+Verdict = Literal["right", "close", "wrong", "unreadable", "blank"]
+Cell = str | Text  # a `Text` has its names typeset in HTML
+MARKS = {"right": "✓", "close": "≈", "wrong": "✗", "unreadable": "?", "blank": "–"}
 _TINTS = {"right": "#0072b230", "close": "#f0e44240", "wrong": "#d55e0050"}  # on light or dark
 _MOST_KEYS = 12  # in one sentence
 
 
-class Table:
-    """Rows with a verdict, and a summary: text in a terminal, and HTML in Jupyter."""
+class Marked(Protocol):
+    """What every kind of row has."""
 
+    @property
+    def verdict(self) -> Verdict: ...
+
+    @property
+    def follows_from(self) -> Sequence[object]: ...
+
+
+class Table:
+    """Rows with a verdict, and a summary: text in a terminal, and HTML in Jupyter.
+
+    A report gives `rows`, `headings`, `cells` and `summary`. The column that is headed "verdict"
+    gets its signs and colours here.
+    """
+
+    rows: Sequence[Marked]
     headings: Sequence[str]
 
-    def cells(self) -> list[Sequence[str]]:
+    def cells(self) -> Sequence[Sequence[Cell]]:
         raise NotImplementedError
 
-    def summary(self) -> list[str]:
+    def summary(self) -> Sequence[Cell]:
         raise NotImplementedError
 
-    def _marked(self) -> list[list[str]]:
+    @property
+    def ok(self) -> bool:
+        """Whether every row is right or close."""
+        return all(row.verdict in ("right", "close") for row in self.rows)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def score(self) -> float:
+        """The share of the marks, from 0 to 1: one for each row that is right or close."""
+        return sum(row.verdict in ("right", "close") for row in self.rows) / len(self.rows)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the report as a page that needs no other file, such as "feedback.html"."""
+        if not os.fspath(path).lower().endswith(".html"):
+            raise ValueError("a report is saved as a page: end the name in .html")
+        start = '<!DOCTYPE html><meta charset="utf-8"><title>Marks</title>'
+        write_whole(path, (start + self._repr_html_()).encode())
+
+    def _marked(self) -> list[list[Cell]]:
         return [
-            [f"{_MARKS[c]} {c}" if h == "verdict" else c for h, c in zip(self.headings, row)]
+            [f"{MARKS[str(c)]} {c}" if h == "verdict" else c for h, c in zip(self.headings, row)]
             for row in self.cells()
         ]
 
     def __repr__(self) -> str:
-        table = [self.headings, *self._marked()]
+        table = [list(map(_plain, row)) for row in [self.headings, *self._marked()]]
         widths = [max(map(_width, column)) for column in zip(*table)]
         lines = ["  ".join(c + " " * (w - _width(c)) for c, w in zip(row, widths)) for row in table]
-        return "\n".join([*(line.rstrip() for line in lines), "", *self.summary()])
+        return "\n".join([*(line.rstrip() for line in lines), "", *map(_plain, self.summary())])
 
     def _repr_html_(self) -> str:
-        def cell(tag: str, content: str, verdict: str = "") -> str:
+        def cell(tag: str, content: Cell, verdict: str = "") -> str:
             style = f"text-align:left;background:{_TINTS.get(verdict, 'transparent')}"
             style += ";white-space:nowrap" if verdict else ""
-            return f'<{tag} style="{style}">{html.escape(content)}</{tag}>'
+            return f'<{tag} style="{style}">{_markup(content)}</{tag}>'
 
         head = "".join(cell("th", heading) for heading in self.headings)
         body = ""
         for row, marked in zip(self.cells(), self._marked()):
-            verdicts = [c if h == "verdict" else "" for h, c in zip(self.headings, row)]
+            verdicts = [str(c) if h == "verdict" else "" for h, c in zip(self.headings, row)]
             body += f"<tr>{''.join(cell('td', *pair) for pair in zip(marked, verdicts))}</tr>"
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
             f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-            f"<p>{'<br>'.join(map(html.escape, self.summary()))}</p></div>"
+            f"<p>{'<br>'.join(map(_markup, self.summary()))}</p></div>"
         )
+
+
+def _plain(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else cell.plain
+
+
+def _markup(cell: Cell) -> str:
+    return html.escape(cell) if isinstance(cell, str) else cell.markup()
 
 
 @dataclass(frozen=True)
@@ -78,17 +125,9 @@ class Report(Table):
     headings = "figure", "claimed", "exact", "verdict", "note"
 
     @property
-    def ok(self) -> bool:
-        """Whether every figure is right or close."""
-        return all(row.verdict in ("right", "close") for row in self.rows)
-
-    @property
     def slips(self) -> list[Row]:
         """The wrong figures that follow from no other."""
         return [row for row in self.rows if _is_slip(row)]
-
-    def __bool__(self) -> bool:
-        return self.ok
 
     def cells(self) -> list[Sequence[str]]:
         return [
@@ -111,7 +150,7 @@ class Report(Table):
 
 
 def tally(verdicts: Sequence[str]) -> str:
-    return ", ".join(f"{verdicts.count(v)} {v}" for v in _MARKS if v in verdicts) + "."
+    return ", ".join(f"{verdicts.count(v)} {v}" for v in MARKS if v in verdicts) + "."
 
 
 def listed(keys: Sequence[object]) -> str:

@@ -1,0 +1,125 @@
+"""The names of mistakes, and the wrong formulas that people use for an operation and its slope.
+
+`check_work` and `check_backprop` both search these. Each is an expression in the symbols of the
+textbook forms, so it can be printed as well as evaluated. To teach both markers a new mistake,
+add a line here.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ... import operations
+from ..model.forms import SLOPES, Site
+from ..notation.expressions import Call, Expression, Power, minus, negative, over, times
+
+Mistake = Literal[
+    "sign",
+    "scale",
+    "missing factor",
+    "missing term",
+    "wrong operand",
+    "wrong formula",
+    "updated weight",
+    "wrong shape",  # of an array
+]
+
+ACTIVATIONS = {"sigmoid": operations.sigmoid, "tanh": operations.tanh, "relu": operations.relu}
+
+
+class Variant(NamedTuple):
+    """What someone who makes a mistake works out, in place of the right formula."""
+
+    mistake: Mistake
+    words: str  # a clause, the same wherever the same mistake is made
+    formula: Expression
+
+
+@dataclass(frozen=True)
+class Unit:
+    """The `Site` of an activation, from its input and its output. Each may be a plain float."""
+
+    z: Expression
+    output: Expression
+    chosen = n_logits = 0
+
+    def x(self, place: int) -> Expression:
+        return self.z
+
+    def a(self) -> Expression:
+        return self.output
+
+    p = t = x  # an activation has no classes, so no form asks for these
+
+
+def activation_slope(name: str, z: Expression, a: Expression) -> Expression:
+    """The slope as a book writes it: from the output a, but a ReLU's from its input z."""
+    return SLOPES[name](Unit(z, a), 0) if name in SLOPES else Call(ACTIVATIONS[name], (z,), 0)
+
+
+def wrong_slopes(name: str, site: Site, place: int, right: Expression) -> Iterator[Variant]:
+    """What people use for the slope of the operation `name` in its operand at `place`.
+
+    >>> right = activation_slope("sigmoid", 0.0, 0.5)
+    >>> next(wrong_slopes("sigmoid", Unit(0.0, 0.5), 0, right))
+    Variant(mistake='missing factor', words='the slope of the sigmoid is left out', formula=1.0)
+    """
+    if name in ACTIVATIONS:
+        yield from _of_activation(name, site.x(0), site.a(), right)
+    elif name == "softmax" and place != site.chosen:
+        words = "only softmax's diagonal is kept, but each logit moves every probability"
+        yield Variant("missing term", words, 0.0)
+        words = "the formula for softmax's diagonal is used off the diagonal too"
+        yield Variant("wrong formula", words, times(site.a(), minus(1.0, site.a())))
+    elif name == "cross_entropy":
+        yield from _of_cross_entropy(site, place, right)
+    elif name == "binary_cross_entropy" and place == 0:
+        slope = activation_slope("sigmoid", site.x(0), Call(operations.sigmoid, (site.x(0),)))
+        words = "the slope of the sigmoid is put in again, though σ(z) − t already holds it"
+        yield Variant("wrong formula", words, times(right, slope))
+    elif name == "log":
+        yield Variant("wrong formula", "the log is taken to base 10", over(right, math.log(10)))
+    elif name == "power" and place == 0:
+        unlowered = times(site.x(1), Power(site.x(0), site.x(1)))
+        yield Variant("wrong formula", "the exponent is not lowered by 1", unlowered)
+    elif name == "divide" and place == 1:
+        unsquared = negative(over(site.x(0), site.x(1)))
+        yield Variant("wrong formula", "the denominator is not squared", unsquared)
+
+
+def _of_activation(name: str, z: Expression, a: Expression, right: Expression) -> Iterator[Variant]:
+    slope = f"the slope of the {_title(name)}"
+    yield Variant("missing factor", f"{slope} is left out", 1.0)
+    if name != "relu":  # a ReLU's slope is the same at a as at z, and is its own square
+        again = activation_slope(name, a, Call(ACTIVATIONS[name], (a,)))
+        yield Variant("wrong operand", f"{slope} is taken at its output a, not at z", again)
+        words = f"{slope} is worked from z, by the formula that is meant for a"
+        yield Variant("wrong operand", words, activation_slope(name, z, z))
+        yield Variant("wrong formula", f"{slope} is put in twice", times(right, right))
+    words = f"the output of the {_title(name)} is used in place of its slope"
+    yield Variant("wrong formula", words, a)
+    for other in ACTIVATIONS:
+        if other != name:
+            words = f"{slope} is worked by the formula for {_title(other)}"
+            yield Variant("wrong formula", words, activation_slope(other, a, a))
+
+
+def _of_cross_entropy(site: Site, k: int, right: Expression) -> Iterator[Variant]:
+    p, t = site.p(k), site.t(k)
+    words = "only the true class gets a gradient, but each logit moves every probability"
+    yield Variant("missing term", words, times(t, right))
+    words = "it is divided by the number of classes, but their terms add up"
+    yield Variant("scale", words, over(right, float(site.n_logits)))
+    words = "softmax's slope is put in again, though p − t already holds it"
+    yield Variant("wrong formula", words, times(right, p, minus(1.0, p)))
+    words = "the logits are used in place of the probabilities"
+    yield Variant("wrong operand", words, minus(site.x(k), t))
+    words = "the class's number is used in place of a one-hot target"
+    yield Variant("wrong operand", words, minus(p, float(site.chosen)))
+
+
+def _title(name: str) -> str:
+    return "ReLU" if name == "relu" else name
