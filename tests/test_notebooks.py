@@ -30,6 +30,12 @@ def sources(number, kind="code"):
     return ["".join(cell["source"]) for cell in cells(number, kind)]
 
 
+def answers(number):
+    """The code in the answers, which stay folded until the reader opens them."""
+    folded = re.findall(r"<details.*?</details>", "\n".join(sources(number, "markdown")), re.S)
+    return re.findall(r"```python\n(.*?)\n```", "\n".join(folded), re.S)
+
+
 @pytest.fixture
 def kernel(monkeypatch):
     """A function that runs a cell, and gives what it printed and the value of its last line."""
@@ -73,6 +79,9 @@ def test_any_cell_can_be_run_again_at_once_or_later(number, kernel):
         assert seen(kernel(source)) == first[source], source
     for source in reversed(code):
         assert seen(kernel(source)) == first[source], source
+    assert answers(number)
+    for source in answers(number):
+        kernel(source)
 
 
 @pytest.mark.parametrize("number", TEXTBOOK)
@@ -111,7 +120,7 @@ def by_numpy(weights, sample, target):
 def run_worked_example(kernel, numbers):
     """What each later cell gives, by its source, when the first cell is `numbers`."""
     kernel(numbers)
-    return {source: kernel(source) for source in sources("3")[1:]}
+    return {source: kernel(source) for source in sources("3")[1:] + answers("3")}
 
 
 @pytest.mark.parametrize(
@@ -150,6 +159,22 @@ def test_editing_the_worked_example_changes_all_that_follows(old, new, kernel):
     assert (slip.key, slip.mistake) == ("dL/dw0_10", "wrong operand")
     assert slip.exact == pytest.approx(gradient[0, 0, 0])
     assert cell("working | answer").value.ok
+
+
+@pytest.mark.parametrize("number", ["3", "4"])
+def test_a_third_hidden_unit_works_and_a_third_layer_is_refused(number, kernel):
+    first, *rest = sources(number)
+    kernel(first)
+    kernel("weights[0].append([0.3, -0.2]); weights[1][0].append(0.6); weights[1][1].append(-0.7)")
+    outputs = [kernel(source) for source in (rest + answers("3") if number == "3" else rest[:2])]
+    if number == "3":
+        slip, correct = (out.value for out in outputs if hasattr(out.value, "slips"))
+        assert [row.key for row in slip.slips] == ["dL/dw0_10"] and correct.ok
+    else:
+        assert len(set(re.findall(r"-?\d\.\d+", outputs[-1].printed))) == 1
+    kernel("weights.append([[1, 1], [1, 1]])")
+    with pytest.raises(ValueError, match="two layers"):
+        kernel(rest[0])
 
 
 def test_the_transformer_trains_compiled_and_uses_the_letters_before(kernel):

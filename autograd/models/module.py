@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from ..engine import Value
 from ..value.attributes import clear_grads, mark_as_parameters
+from ..value.micrograd import refuse_keywords
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+    from typing_extensions import Self
 
     from .tables import Array
 
@@ -33,6 +35,11 @@ class Module:
 
     # The names of the columns of the DataFrame that it was first fitted on, if there was one.
     fitted_columns: tuple[str, ...] | None = None
+
+    def __new__(cls, *_: object, **options: object) -> Self:
+        if cls.__init__.__module__ == "autograd.nn":  # a user's own class may take any keywords
+            refuse_keywords(options)
+        return super().__new__(cls)
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         if self.fitted_columns and len(inputs) == 1:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from ..numerics.node import Node
 from . import mode
 from .errors import as_number
+from .micrograd import OWN_OPERATION
 from .typeset import as_label, with_typeset
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ class Attributes(Node):
         """Check the number and the label that a new leaf was given."""
         self.role = "variable"
         if type(self._label) is not str:
+            if isinstance(self._label, (tuple, list, set)):  # micrograd: Value(1.0, (a, b), "+")
+                raise TypeError(
+                    f"a label is text: a Value is not told its parents. {OWN_OPERATION}"
+                )
             self.label = self._label
         if type(self._data) is not float:
             given: object = self._data

@@ -18,6 +18,7 @@ from .bitwise import Bitwise
 from .comparisons import Comparisons
 from .errors import not_finite
 from .methods import MathMethods
+from .micrograd import MicrogradNames
 from .numpy_methods import NumpyMethods
 from .transform_state import transforming
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class ValueBase(Comparisons, Bitwise, MathMethods, NumpyMethods):
+class ValueBase(Comparisons, Bitwise, MathMethods, NumpyMethods, MicrogradNames):
     __slots__ = ()
 
     def detach(self) -> Self:

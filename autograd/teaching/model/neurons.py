@@ -159,7 +159,8 @@ def _activation_of(graph: Graph, z: Value) -> list[Value]:
     own = {z: None}
     for node in (reached := [z]):  # the list grows as we go
         for user in graph.users[node]:
-            if user not in own and not _is_z(user) and all(x in own for x in user.parents):
+            is_small = len(user.operands) <= 3 and not _is_z(user)
+            if is_small and user not in own and all(x in own for x in user.parents):
                 own[user] = None
                 # A result is the loss, unless it is named as this sum's output is: a10 for z10.
                 is_named_so = re.sub("^a", "z", re.sub("^out", "net", user.label)) == z.label
