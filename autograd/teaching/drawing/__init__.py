@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
 from ... import losses, nn
 from ...engine import Value
 from ..model.graph import reads_graph
-from .graph_diagram import draw_graph
-from .network_diagram import draw_network
-from .picture import Picture
+from ..render.picture import Picture
+from .graph_picture import draw_graph
+from .network_diagram import NetworkDiagram
+from .network_pass import Loss, NetworkPass, Sample, layers_of
 from .player import StepThrough, step_through
 
 __all__ = ["Picture", "StepThrough", "draw", "step_through"]
@@ -19,10 +19,10 @@ __all__ = ["Picture", "StepThrough", "draw", "step_through"]
 @reads_graph("draw")
 def draw(
     subject: Value | Iterable[Value] | nn.Module,
-    sample: Any = None,
-    target: Any = None,
+    sample: Sample | None = None,
+    target: object = None,
     *,
-    loss: Callable[..., Any] = losses.half_squared_error,
+    loss: Loss = losses.half_squared_error,
     highlight: Value | str | None = None,
     fold: bool = True,
     hide_unnamed: bool = False,
@@ -33,6 +33,9 @@ def draw(
     `hide_unnamed` leaves out the nodes that have no label, and `fold=False` draws every node of a
     large graph. For a network, a `sample` adds each unit's z and a, and a `target` adds
     δ = ∂loss/∂z. No `.grad` or `.data` changes.
+
+    >>> draw(nn.MLP(2, [3, 1]), sample=[0, 1], target=1)
+    <Picture: a network of 2-3-1 units>
     """
     if not isinstance(subject, nn.Module):
         if not isinstance(subject, (Value, Iterable)):
@@ -44,9 +47,13 @@ def draw(
                 "sample, target and loss go with a model. To mark a node, use draw(y, highlight=x)"
                 "; for several results, draw([y1, y2])."
             )
-        return draw_graph(subject, highlight, fold, hide_unnamed)
+        return Picture(draw_graph(subject, highlight, fold, hide_unnamed))
     if highlight is not None or not fold or hide_unnamed:
         raise TypeError("highlight, fold and hide_unnamed go with a Value, such as a model's loss")
     if target is None and loss is not losses.half_squared_error:
         raise ValueError("a loss needs a sample and a target: draw(model, sample, target, loss=…)")
-    return draw_network(subject, sample, target, loss)
+    if sample is None and target is not None:
+        raise ValueError("a target needs a sample: draw(model, sample, target)")
+    layers_of(subject)  # or refuse, before the model is run
+    run = None if sample is None else NetworkPass(subject, sample, target, loss)
+    return Picture(NetworkDiagram(subject, run).diagram())

@@ -10,8 +10,8 @@ from ...engine import Value
 from ...numerics.operation import two_vectors
 from ..model.graph import is_weighted_sum
 from ..notation.names import Name, shown
-from .graph import Graph
-from .style import Pieces, plural
+from ..render.graph import Graph
+from ..render.style import Pieces, plural
 
 MOST_BOXES = 64
 _MOST_LAYERS = 5

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 
 from ...engine import Value
-from .graph import Graph
+from ..render.graph import Graph
 
 _MOST_SHARES = 8  # each one doubles the part-sums to try
 

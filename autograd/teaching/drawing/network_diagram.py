@@ -4,24 +4,35 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple
 
 from ... import nn
 from ...engine import Value
 from ..notation.names import Name
-from . import style
-from .network_run import Run, activation_of, layers_of, neurons_of
-from .picture import Picture
-from .style import GRADIENT, INK, MUTED, SMALL, VALUE, figure, plural, span, table
+from ..render import style
+from ..render.diagram import Arrow, Box, Diagram
+from ..render.style import (
+    GRADIENT,
+    INK,
+    LINE,
+    MUTED,
+    SMALL,
+    UPDATE,
+    VALUE,
+    Row,
+    Run,
+    figure,
+    note,
+    plural,
+)
+from .network_layout import NetworkLayout, Unit
+from .network_pass import NetworkPass, activation_of, layers_of
 
-Point = tuple[float, float]  # in points, with y upwards
-_MOST_UNITS = 10  # in a column
 _MOST_NAMED, _MOST_WITH_GRADIENTS, _MOST_NUMBERED = 6, 8, 20  # weights between two columns
-_NARROWEST, _WIDEST = 680, 760  # from the first column to the last, if they fit
-_TAG = {"shape": "box", "style": "rounded,filled", "margin": "0.07,0.03"}  # text over lines
-UPDATE = "#1a7446"
+_TAG = {"style": "rounded,filled", "margin": "0.07,0.02", "penwidth": "0.7"}  # text over lines
+_NO_BORDER = {"shape": "plain", "penwidth": "0"}
 
 
 class Stage(IntEnum):
@@ -33,296 +44,214 @@ class Stage(IntEnum):
     UPDATED = 3
 
 
-class Unit(NamedTuple):
-    column: int  # the inputs are column 0
-    row: int
-
-
-class Link(NamedTuple):
-    weight: Value
-    tail: Unit
-    head: Unit
-
-    @property
-    def id(self) -> str:
-        return f"{unit_id(self.tail)}_{unit_id(self.head)}"
-
-    @property
-    def tag_id(self) -> str:
-        return f"{self.id}_tag"
-
-
-def unit_id(unit: Unit) -> str:
-    return f"u{unit.column}_{unit.row}"
-
-
-def bias_id(unit: Unit) -> str:
-    return f"{unit_id(unit)}_bias"
-
-
-def draw_network(model: nn.Module, sample: Any, target: Any, loss: Callable[..., Any]) -> Picture:
-    if sample is None and target is not None:
-        raise ValueError("a target needs a sample: draw(model, sample, target)")
-    run = None if sample is None else Run(model, sample, target, loss)
-    return NetworkDiagram(model, run).picture()
-
-
 class NetworkDiagram:
+    """Without `run` it shows the weights alone. `updated` holds them after a step of training."""
+
     def __init__(
-        self, model: nn.Module, run: Run | None, updated: Mapping[Value, float] | None = None
+        self,
+        model: nn.Module,
+        run: NetworkPass | None,
+        updated: Mapping[Value, float] | None = None,
     ) -> None:
-        """`updated` holds the weights after a step of training, for a player."""
-        self.model, self.run, self.updated = model, run, updated
-        layers = list(map(neurons_of, layers_of(model, "draw")))
-        self.layers: list[list[nn.Neuron]] = [[], *layers]
-        self.sizes = [len(layers[0][0].w), *map(len, layers)]
-        self.description = f"a network of {'-'.join(map(str, self.sizes))} units"
-        self.rows = [_elide(size, _MOST_UNITS, 3, 2) for size in self.sizes]
-        self.columns = _elide(len(self.sizes), *((6, 3, 2) if run else (9, 4, 3)))
-        tallest = max(len(self.rows[c]) for c in self.columns if c is not None)
-        names = [Name(neuron.labels[0]) for layer in layers for neuron in layer]
-        self.diameter = (102 if run else 46) + 14 * any(len(name.text) > 3 for name in names)
-        self.leading = int(any(name.typeset for name in names))  # room for raised and lowered type
-        # A tall column of full circles would not fit on a slide.
-        flattest = (62 if tallest > 4 else 68) + 6 * self.leading
-        self.height = min(self.diameter, flattest) if tallest > 2 else self.diameter
-        self.diameter += 12 * (self.height < self.diameter)  # a flat oval has less room inside
-        self.step_y = max(self.height + 22, min(160, 340 / tallest))
-        width = max(_NARROWEST, min(_WIDEST, 2 * tallest * self.step_y))
-        self.step_x = max(
-            min(0.4 * width + 100 * (tallest > 2), width / (len(self.columns) - 1)),
-            self.diameter + 40,
-        )
-        self.top = (tallest - 1) / 2 * self.step_y + self.height / 2 + 24
-        self.places = {
-            (column, row): (i * self.step_x, ((len(self.rows[column]) - 1) / 2 - j) * self.step_y)
-            for i, column in enumerate(self.columns)
-            if column is not None
-            for j, row in enumerate(self.rows[column])
-        }
-        self.units = [
-            Unit(column, row) for column, row in self.places if column and row is not None
-        ]
-        # For each pair of neighbouring columns, the weights shown.
-        self.gaps = [
-            [
-                Link(self.layers[right][j].w[i], Unit(left, i), Unit(right, j))
-                for j, i in itertools.product(self.rows[right], self.rows[left])
-                if i is not None and j is not None
-            ]
-            for left, right in itertools.pairwise(self.columns)
+        self.model, self.run, self.updated = model, run, updated or {}
+        self.layers, self.gradients = layers_of(model), run.gradients if run else {}
+        self.sizes = [len(self.layers[1][0].w), *map(len, self.layers[1:])]
+        has_long_names = any(len(Name(layer[-1].labels[0]).text) > 3 for layer in self.layers[1:])
+        diameter = (106 if run else 46) + (14 if has_long_names else 0)
+        under = 38 if self.gradients else 22  # for a bias, and its gradient
+        self.layout = layout = NetworkLayout(self.sizes, diameter, under, 6 if run else 9)
+        self.units = [unit for c in layout.columns if c is not None for unit in layout.units(c)]
+        # For each pair of neighbouring columns, the two ends of each weight that is shown.
+        gaps = [
+            [(tail, head) for head in layout.units(right) for tail in layout.units(left)]
+            for left, right in itertools.pairwise(layout.columns)
             if left is not None and right is not None
         ]
-        shown = [link.weight for gap in self.gaps for link in gap]
-        numbers = [w.data for w in shown] + [(updated or {}).get(w, 0.0) for w in shown]
-        self.heaviest = max(filter(math.isfinite, map(abs, numbers)), default=0.0)
+        self.weights = {
+            (tail, head): self.layers[head.column][head.row].w[tail.row]
+            for tail, head in itertools.chain(*gaps)
+        }
+        numbers = [x for w in self.weights.values() for x in (w.data, self.updated.get(w, 0))]
+        self.heaviest = max(filter(math.isfinite, map(abs, numbers)))
+        self.busiest, room = max(map(len, gaps)), layout.step_x - layout.width
+        self.shows_names = self.busiest <= _MOST_NAMED and room >= 120
+        self.shows_gradients = bool(self.gradients) and self.busiest <= _MOST_WITH_GRADIENTS
+        width = 108 if self.shows_names else 92 if self.shows_gradients else 56
+        self.tag_size = SMALL if self.shows_names or room >= 220 else 9
+        self.tag_places = {
+            ends: place
+            for gap in gaps
+            if len(gap) <= _MOST_NUMBERED and room >= 70
+            for ends, place in zip(
+                gap, layout.label_places(gap, width, 32 if self.shows_gradients else 16)
+            )
+        }
 
-    def picture(self, stage: Stage = Stage.BACKWARD) -> Picture:
-        self.stage, self._ids = stage, (f"t{i}" for i in itertools.count())
-        self.dot = style.new_digraph(self._footer(), layout="nop", outputorder="edgesfirst")
-        self.dot.graph_attr.update(splines="line", notranslate="true")
-        for i, column in enumerate(self.columns):
+    def diagram(self, stage: Stage = Stage.BACKWARD) -> Diagram:
+        parts: list[Box | Arrow] = [*self._headings()]
+        for unit in self.units:
+            parts += *self.unit_parts(unit, stage), *self.weight_parts(unit, stage)
+        return Diagram(
+            [part for part in parts if isinstance(part, Box)],
+            [part for part in parts if isinstance(part, Arrow)],
+            [*self._footer()],
+            f"a network of {'-'.join(map(str, self.sizes))} units",
+            {"layout": "nop", "outputorder": "edgesfirst", "splines": "line"},
+        )
+
+    def _headings(self) -> Iterator[Box]:
+        """Each column's title, and dots for what is left out."""
+        layout = self.layout
+        for i, column in enumerate(layout.columns):
+            x = i * layout.step_x
             if column is None:
-                hidden = len(self.sizes) - len(self.columns) + 1
-                self._text((i * self.step_x, 0), _ellipsis("· · ·", plural(hidden, "layer")))
-            else:
-                self._column(column, i * self.step_x)
-        for gap in self.gaps:
-            self._weights(gap)
-        return Picture(self.dot, self.description)
-
-    def _footer(self) -> list[str]:
-        key = span("—— positive", VALUE, SMALL, True) + span(
-            "    – – negative", "#a86400", SMALL, True
-        )
-        lines = [
-            key
-            + span(f"    width: size of the weight, up to {figure(self.heaviest)}", MUTED, SMALL)
-        ]
-        if self.run and self.run.gradients:
-            lines.append(span("δ = ∂L/∂z      a weight's grad = δ × its input", GRADIENT, SMALL))
-            if self.updated:
-                lines[-1] += span("      green: after the update", UPDATE, SMALL, bold=True)
-        notes = list(self.run.notes) if self.run and self.updated is None else []
-        shown = sum(map(len, self.gaps))
-        weights = sum(a * b for a, b in itertools.pairwise(self.sizes))
-        if shown < weights:
-            units = sum(row is not None for _, row in self.places)
-            notes.append(
-                f"Folded: showing {units:,} of {sum(self.sizes):,} inputs and units, "
-                f"and {shown:,} of {weights:,} weights."
-            )
-        return lines + style.remarks(notes)
-
-    def _text(self, at: Point, rows: list[str], name: str = "", **look: str) -> None:
-        name, look = name or next(self._ids), {"shape": "plain", **look}
-        self.dot.node(name, f"<{table(rows, padding=0)}>", id=name, pos=_position(at), **look)
-
-    def _column(self, column: int, x: float) -> None:
-        size, neurons = self.sizes[column], self.layers[column]
-        title = (
-            "output" if column == len(self.sizes) - 1 else f"hidden {column}" if column else "input"
-        )
-        kinds = dict.fromkeys(activation_of(neuron) for neuron in neurons)
-        detail = f"{size:,} × {', '.join(kinds)}" if column else plural(size, "number")
-        self._text((x, self.top), [span(title, size=12, bold=True), span(detail, MUTED, SMALL)])
-        for row in self.rows[column]:
-            at = self.places[column, row]
-            if row is None:
-                self._text(at, _ellipsis("⋮", f"{size - len(self.rows[column]) + 1:,} more"))
+                hidden = plural(len(self.sizes) - len(layout.columns) + 1, "layer")
+                yield _box("layers", x, [[Run(["· · ·"], MUTED, 18)], [note(hidden)]])
                 continue
-            width, height = (self.diameter, self.height) if column else [min(self.height, 60)] * 2
-            unit = Unit(column, row)
-            self.dot.node(
-                unit_id(unit),
-                f"<{table(self._unit_rows(column, row), self.leading)}>",
-                id=unit_id(unit),
-                pos=_position(at),
-                shape="ellipse",
-                fixedsize="shape",
-                width=f"{width / 72:.3f}",
-                height=f"{height / 72:.3f}",
-                style="filled",
-                penwidth="1.4",
-                fillcolor={"input": style.GREY_TINT, "output": style.YELLOW_TINT}.get(
-                    title, style.BLUE_TINT
-                ),
+            size, title = self.sizes[column], f"hidden {column}"
+            detail = (
+                f"{size:,} × {', '.join(dict.fromkeys(map(activation_of, self.layers[column])))}"
             )
-            if column and (bias := neurons[row].b) is not None:
-                tag = [self._number(bias, [Name(bias.label or "b"), " = "], MUTED, SMALL)]
-                below = x, at[1] - height / 2 - 11
-                self._text(below, tag, bias_id(unit), **_TAG, peripheries="0")
-            if title == "output" and (verdict := self._verdict(row)):
-                self._text((x + width / 2 + 28, at[1]), verdict, f"{unit_id(unit)}_verdict")
+            if column == 0:
+                title, detail = "input", plural(size, "number")
+            elif column == len(self.sizes) - 1:
+                title = "output"
+            yield _box(
+                f"title{i}", x + 1j * layout.top, [[Run([title], bold=True)], [note(detail)]]
+            )
+            if hidden_units := size - len(layout.units(column)):
+                rows = [[Run(["⋮"], MUTED, 18)], [note(f"{hidden_units:,} more")]]
+                yield _box(f"more{i}", layout.place(column, None), rows)
 
-    def _value(self, weight: Value) -> float:
-        updated = self.updated if self.updated and self.stage == Stage.UPDATED else {}
-        return updated.get(weight, weight.data)
-
-    def _number(self, weight: Value, name: style.Pieces, colour: str, size: float) -> str:
-        is_new = self.stage == Stage.UPDATED and weight in (self.updated or ())
-        return span(
-            [*name, figure(self._value(weight))], UPDATE if is_new else colour, size, is_new
+    def unit_parts(self, unit: Unit, stage: Stage) -> Iterator[Box]:
+        """The unit's circle, and beside an output a perceptron's answer and the target."""
+        layout, run, at = self.layout, self.run, self.layout.place(*unit)
+        is_output = unit.column == len(self.sizes) - 1
+        width, height, fill = (
+            layout.width,
+            layout.height,
+            style.YELLOW_TINT if is_output else style.BLUE_TINT,
         )
+        if unit.column == 0:
+            width, height, fill = min(height, 60), min(height, 60), style.GREY_TINT
+        look = {"shape": "ellipse", "fixedsize": "shape", "style": "filled", "fillcolor": fill}
+        look |= {"width": f"{width / 72:.3f}", "height": f"{height / 72:.3f}", "penwidth": "1.4"}
+        rows = self._neuron_rows(unit, stage) if unit.column else self._input_rows(unit.row)
+        yield _box(unit.id, at, rows, look)
+        if run and is_output:
+            beside: list[Row] = []
+            if isinstance(self.model, nn.Perceptron):
+                answer = figure(self.model.classes[run.outputs[-1][0].data > 0]) if stage else "?"
+                beside += [note("answer")], [Run([answer], bold=True)]
+            if len(run.targets) == self.sizes[-1]:
+                target = run.targets[unit.row]
+                beside += [note("target")], [Run([Name(target.label), f" = {figure(target.data)}"])]
+            if beside:
+                yield _box(f"{unit.id}_target", at + width / 2 + 44, beside)
 
-    def _unit_rows(self, column: int, row: int) -> list[str]:
-        run = self.run
-        if not column:
-            labels = getattr(self.model, "input_labels", ())
-            label = run.outputs[0][row].label if run else labels[row] if labels else ""
-            name = span(Name(label or f"x{row + 1}"), bold=True)
-            return [name, span(figure(run.outputs[0][row].data), VALUE)] if run else [name]
-        neuron = self.layers[column][row]
-        z_name, a_name = map(Name, neuron.labels)
-        is_sum = activation_of(neuron) == "identity"  # then no node has the label a…
-        if not run:
-            return [span(z_name if is_sum else a_name, bold=True)]
-        z, a = run.sums[column][row], run.outputs[column][row]
-        size = 12 if len(max(self.rows, key=len)) <= 4 else SMALL
+    def _input_rows(self, row: int) -> list[Row]:
+        x = self.run.outputs[0][row] if self.run else None
+        labels = getattr(self.model, "input_labels", ())
+        label = x.label if x is not None else labels[row] if labels else ""
+        name = Run([Name(label or f"x{row + 1}")], bold=True)
+        return [[name]] if x is None else [[name], [Run([figure(x.data)], VALUE)]]
 
-        def line(name: Name, x: float, known_from: Stage) -> str:
-            is_delta = known_from == Stage.BACKWARD
-            if self.stage < known_from:
-                return span(name, style.LINE, size, bold=True) + span(" = ?", style.LINE, size)
-            number = span(f" = {figure(x)}", GRADIENT if is_delta else VALUE, size)
-            return span(name, GRADIENT if is_delta else INK, size, bold=True) + number
+    def _neuron_rows(self, unit: Unit, stage: Stage) -> list[Row]:
+        neuron = self.layers[unit.column][unit.row]
+        names = [Name(label) for label in neuron.labels]  # of z and a
+        if activation_of(neuron) == "identity":
+            names.pop()
+        if not self.run:
+            return [[Run(names[-1:], bold=True)]]
+        z, a = self.run.sums[unit.column][unit.row], self.run.outputs[unit.column][unit.row]
 
-        rows = [line(z_name, z.data, Stage.FORWARD)]
-        if not is_sum:
-            rows.append(line(a_name, a.data, Stage.FORWARD))
-        return rows + ([line(Name("δ"), run.gradients[z], Stage.BACKWARD)] if run.gradients else [])
+        def row(name: Name, x: float, known_from: Stage, colour: str) -> Row:
+            if stage < known_from:
+                return Run([name], LINE, bold=True), Run([" = ?"], LINE)
+            return Run([name], bold=True), Run([f" = {figure(x)}"], colour)
 
-    def _verdict(self, row: int) -> list[str]:
-        """What stands beside an output: a perceptron's answer, and the target."""
-        lines = []
-        if self.run and isinstance(self.model, nn.Perceptron):
-            answer = self.model.classes[self.run.outputs[-1][row].data > 0]
-            known = figure(float(answer)) if self.stage else "?"
-            lines += [span("answer", MUTED, SMALL), span(known, bold=True)]
-        if self.run and len(self.run.targets) == self.sizes[-1]:
-            lines += [span("target", MUTED, SMALL), span(figure(self.run.targets[row]))]
-        return lines
+        rows = [row(name, node.data, Stage.FORWARD, VALUE) for name, node in zip(names, (z, a))]
+        if self.gradients:
+            rows.append(row(Name("δ"), self.gradients[z], Stage.BACKWARD, GRADIENT))
+        return rows
 
-    def _weights(self, gap: list[Link]) -> None:
-        for link in gap:
-            number = self._value(link.weight)
-            colour, dashes = _stroke(number)
-            share = min(1.0, abs(number) / self.heaviest) if self.heaviest else 0.0
-            self.dot.edge(
-                unit_id(link.tail),
-                unit_id(link.head),
-                id=link.id,
-                color=colour,
-                style=dashes,
-                penwidth=f"{0.6 + (4.0 if len(gap) <= _MOST_NUMBERED else 2.2) * share:.2f}",
-                arrowhead="none",
+    def weight_parts(self, unit: Unit, stage: Stage) -> Iterator[Box | Arrow]:
+        """The line and the label of each weight into the unit, and its bias."""
+        thickest = 4.0 if self.busiest <= _MOST_NUMBERED else 2.2
+        for (tail, head), weight in self.weights.items():
+            if head != unit:
+                continue
+            x, name = self._number(weight, stage), line_id(tail, head)
+            colour, dashes = (
+                (VALUE, "solid")
+                if x > 0
+                else (style.ORANGE, "dashed")
+                if x < 0
+                else (LINE, "dotted")
             )
-        room, busiest = self.step_x - self.diameter, max(map(len, self.gaps))
-        if len(gap) > _MOST_NUMBERED or room < 70:
-            return
-        named = busiest <= _MOST_NAMED and room >= 120
-        gradients = self.run.gradients if self.run and busiest <= _MOST_WITH_GRADIENTS else {}
-        lines = [(self.places[tail], self.places[head]) for _, tail, head in gap]
-        size = (90.0 if named else 76.0 if gradients else 50.0), (28.0 if gradients else 15.0)
-        points = SMALL if named or room >= 220 else 9
-        for link, at in zip(gap, _label_places(lines, size, self.diameter / 2)):
-            weight = link.weight
-            name: style.Pieces = [Name(weight.label), " = "] if named and weight.label else []
-            rows = [self._number(weight, name, INK, points)]
-            if weight in gradients and weight.requires_grad and self.stage >= Stage.BACKWARD:
-                rows.append(span(f"grad {figure(gradients[weight])}", GRADIENT, points))
-            border = _stroke(self._value(weight))[0]
-            self._text(at, rows, link.tag_id, **_TAG, color=border, penwidth="0.7")
+            width = 0.6 + thickest * min(1, abs(x) / (self.heaviest or 1))
+            look = {"color": colour, "style": dashes, "penwidth": f"{width:.2f}", "dir": "none"}
+            yield Arrow(name, tail.id, head.id, [], look)
+            if (tail, head) in self.tag_places:
+                rows = self._tag(
+                    weight, stage, self.shows_names, self.shows_gradients, self.tag_size
+                )
+                yield _box(
+                    f"{name}_tag", self.tag_places[tail, head], rows, _TAG | {"color": colour}
+                )
+        if unit.column and (bias := self.layers[unit.column][unit.row].b) is not None:
+            rows = self._tag(bias, stage, True, True, SMALL)
+            at = self.layout.bias_place(unit)
+            yield _box(f"{unit.id}_bias", at, rows, _TAG | {"penwidth": "0"})
+
+    def _number(self, weight: Value, stage: Stage) -> float:
+        return self.updated.get(weight, weight.data) if stage == Stage.UPDATED else weight.data
+
+    def _tag(self, weight: Value, stage: Stage, name: bool, gradient: bool, size: int) -> list[Row]:
+        is_new = stage == Stage.UPDATED and weight in self.updated
+        pieces: style.Pieces = [Name(weight.label), " = "] if name and weight.label else []
+        pieces = [*pieces, figure(self._number(weight, stage))]
+        rows: list[Row] = [[Run(pieces, UPDATE if is_new else INK, size)]]
+        if (
+            gradient
+            and weight in self.gradients
+            and weight.requires_grad
+            and stage >= Stage.BACKWARD
+        ):
+            rows.append([Run([f"grad {figure(self.gradients[weight])}"], GRADIENT, size)])
+        return rows
+
+    def _footer(self) -> Iterator[Row]:
+        yield (
+            Run(["—— positive"], VALUE, SMALL, bold=True),
+            Run(["    – – negative"], "#a86400", SMALL, bold=True),
+            note(f"    width: size of the weight, up to {figure(self.heaviest)}"),
+        )
+        if self.gradients:
+            rules = note(
+                "δ = ∂L/∂z      a weight's grad = δ × its input      a bias's grad = δ",
+                colour=GRADIENT,
+            )
+            yield [rules, note("      green: updated", colour=UPDATE)] if self.updated else [rules]
+        if self.run and self.run.loss is not None and not self.updated:
+            yield [
+                note("The loss is ", *self.run.formula, f", so L = {figure(self.run.loss.data)}.")
+            ]
+            if self.run.trouble:
+                yield from ([note(line)] for line in textwrap.wrap(f"No δ: {self.run.trouble}", 80))
+        weights = sum(a * b for a, b in itertools.pairwise(self.sizes))
+        if len(self.weights) < weights:
+            yield [
+                note(
+                    f"Folded: showing {len(self.units):,} of {sum(self.sizes):,} inputs and units, "
+                    f"and {len(self.weights):,} of {weights:,} weights."
+                )
+            ]
 
 
-def _stroke(weight: float) -> tuple[str, str]:
-    if weight < 0:
-        return style.NEGATIVE, "dashed"
-    return (VALUE, "solid") if weight > 0 else (style.LINE, "dotted")
+def line_id(tail: Unit, head: Unit) -> str:
+    return f"{tail.id}_{head.id}"
 
 
-def _label_places(lines: Sequence[tuple[Point, Point]], size: Point, radius: float) -> list[Point]:
-    """A spot on each line, clear of the circles and other labels, and if it can be, of lines."""
-    width, height = size
-    (left, _), (right, _) = lines[0]
-    margin = min(0.5, (radius + width / 2) / (right - left))
-    shares = [margin + (1 - 2 * margin) * i / 16 for i in range(17)]
-
-    def point(line: tuple[Point, Point], share: float) -> Point:
-        return left + share * (right - left), line[0][1] + share * (line[1][1] - line[0][1])
-
-    def cost(i: int, share: float) -> float:
-        x, y = point(lines[i], share)
-        total = abs(share - 0.5)
-        for j, line in enumerate(lines):
-            if j != i:
-                slope = abs(line[1][1] - line[0][1]) / (right - left)
-                reach = (height + slope * width) / 2 + 4
-                total += 3 * max(0.0, 1 - abs(point(line, share)[1] - y) / reach)
-                if j in placed:
-                    across, down = (
-                        width + 4 - abs(placed[j][0] - x),
-                        height + 4 - abs(placed[j][1] - y),
-                    )
-                    total += (20 + across * down / 20) * (across > 0 and down > 0)
-        return total
-
-    placed: dict[int, Point] = {}
-    for i in [*range(len(lines))] * 3:  # later rounds let early labels make way
-        placed[i] = point(lines[i], min(shares, key=lambda share: cost(i, share)))
-    return list(placed.values())
-
-
-def _elide(count: int, most: int, first: int, last: int) -> list[int | None]:
-    """The indices to show, with None for those left out."""
-    if count <= most:
-        return [*range(count)]
-    return [*range(first), None, *range(count - last, count)]
-
-
-def _ellipsis(dots: str, what: str) -> list[str]:
-    return [span(dots, size=16, bold=True), span(what, MUTED, SMALL)]
-
-
-def _position(at: Point) -> str:
-    return f"{at[0]:.1f},{at[1]:.1f}"
+def _box(name: str, at: complex, rows: Sequence[Row], look: Mapping[str, str] = _NO_BORDER) -> Box:
+    return Box(name, rows, {**look, "pos": f"{at.real:.1f},{at.imag:.1f}"})

@@ -1,181 +1,143 @@
-"""A graph's picture, cut into the parts that show at each step."""
+"""A diagram whose parts change from step to step, with each step's work marked on it."""
 
 from __future__ import annotations
 
 import cmath
-import copy
-import re
-from collections.abc import Mapping, Sequence
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element, SubElement
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
-from ...engine import Value
-from . import style
-from .film import Panel, Part, spells
-from .graph import Graph
-from .graph_diagram import GraphDiagram
-from .network_diagram import UPDATE
-from .picture import Picture, size_of
+from ..render import svg
+from ..render.diagram import Arrow, Box, Diagram
+from ..render.film import Caption, Film, Panel
+from ..render.player import CAPTION_SIZE
+from ..render.style import GRADIENT, INK, LINE, PAPER, UPDATE, VALUE, Row, Run
 from .steps import Step
-from .style import GRADIENT, VALUE, Pieces, figure
 
-COLOURS = {
-    "start": style.INK,
-    "forward": VALUE,
-    "backward": GRADIENT,
-    "update": UPDATE,
-    "end": style.INK,
-}
+_COLOURS = {"forward": VALUE, "backward": GRADIENT, "update": UPDATE}
+_SECONDS = {"start": 2.0, "forward": 1.2, "backward": 1.8, "update": 1.8, "end": 5.0}
+_ROW_HEIGHT = 15  # points
 
 
-class Cutouts:
-    """A Graphviz picture's nodes and edges, by their ids, and the paper that they lie on."""
+class Frame(NamedTuple):
+    """What one step does to the diagram. The first frame's `changes` are how it starts."""
 
-    def __init__(self, picture: Picture) -> None:
-        self.width, self.height = size_of(picture.svg)
-        self._paper = ElementTree.fromstring(
-            re.sub(r' xmlns="[^"]*"|<title>.*?</title>', "", picture.svg)
-        )[0]
-        # Without ids, several players can share a page.
-        del self._paper.attrib["id"]
-        self.groups = {group.attrib.pop("id"): group for group in self._paper.findall("g[@id]")}
-        for group in self.groups.values():
-            self._paper.remove(group)
-        self._transform = self._paper.attrib.pop("transform")
-
-    def panel(self, parts: Sequence[Part], steps: int) -> Panel:
-        paper = Part(markup(self._paper), 0, steps)
-        return Panel(self.width, self.height, [paper, *parts], self._transform)
-
-
-class _Backdrop(GraphDiagram):
-    """The graph's diagram, with room in each box for the longest gradient that it will hold."""
-
-    def __init__(self, graph: Graph, steps: list[Step]) -> None:
-        super().__init__(graph)
-        by_length = sorted(steps, key=lambda step: len(figure(step.gradient)))
-        self._longest = {s.receiver: s.gradient for s in by_length if s.receiver is not None}
-
-    def shown_gradients(self) -> Mapping[Value, float]:
-        return self._longest
-
-    def changes(self, node: Value) -> list[str]:
-        return []
-
-    def notes(self) -> Sequence[str | Pieces]:
-        return super().notes() if self.graph.trouble else []
+    changes: Sequence[Box | Arrow] = ()  # parts to draw anew, from this step on
+    boxes: Sequence[str] = ()  # to outline, with the one that changes first
+    arrows: Sequence[str] = ()  # to draw in bold
+    flows: bool = True  # whether a number travels along those arrows
 
 
 class Scene:
-    def __init__(self, graph: Graph, steps: list[Step]) -> None:
-        self.graph, self.steps, self._backdrop = graph, steps, _Backdrop(graph, steps)
-        self._cutouts = Cutouts(self._backdrop.picture())
+    """Graphviz places the diagram once, with room for its longest text. Each part is drawn here."""
 
-    def panel(self) -> Panel:
-        parts = [part for node in self.graph.nodes for part in self._reveal(node)]
-        parts += spells(map(self._spotlight, self.steps))
-        return self._cutouts.panel(parts, len(self.steps))._replace(legible=1.25)
+    def __init__(self, diagram: Diagram) -> None:
+        self.diagram, self.placed = diagram, diagram.placement()
+        self.boxes = {box.id: box for box in diagram.boxes}
 
-    def _box(self, node: Value) -> Element:
-        return self._cutouts.groups[self._backdrop.ids[node]]
+    def film(
+        self, title: str, steps: Sequence[Step], frames: Sequence[Frame], slowness: float = 1
+    ) -> Film:
+        layers = defaultdict[str, dict[int, Element]](dict)
+        bold_arrows, outlines, captions = {}, {}, []
+        # A step that marks no box keeps the view where the work was, or will begin.
+        focus = next((frame.boxes[0] for frame in frames if frame.boxes), self.diagram.boxes[0].id)
+        for i, (step, frame) in enumerate(zip(steps, frames)):
+            for part in frame.changes:
+                layers[part.id][i] = self._box(part) if isinstance(part, Box) else self._arrow(part)
+            colour = _COLOURS.get(step.phase, INK)
+            bold_arrows[i] = svg.group(*self._bold_arrows(frame, step, colour), class_="flow")
+            outlines[i] = svg.group(*self._outlines(frame), stroke=colour, fill=colour)
+            focus = frame.boxes[0] if frame.boxes else focus
+            lines = (
+                Run(step.in_names, INK, CAPTION_SIZE),
+                Run(step.in_numbers, colour, CAPTION_SIZE),
+            )
+            heading = f"Step {i + 1} of {len(steps)} · {step.heading}"
+            seconds = slowness * _SECONDS[step.phase]
+            captions.append(Caption(heading, lines, colour, seconds, self.placed.centres[focus]))
+        stack = [
+            *(layers[arrow.id] for arrow in self.diagram.arrows),
+            bold_arrows,
+            *(layers[box.id] for box in self.diagram.boxes),
+            outlines,
+            {0: self._rows("footer", self.diagram.footer, top_gap=6)},
+        ]
+        return Film(title, [Panel(self.placed.width, self.placed.height, stack)], captions)
 
-    def _arrows(self, node: Value) -> dict[int, Element]:
-        ids = {place: self._backdrop.edge_id(node, place) for place, _, _ in node.edges()}
-        return {place: self._cutouts.groups[name] for place, name in ids.items()}
+    def _rows(self, name: str, rows: Sequence[Row], top_gap: float = 0) -> Element:
+        centre = self.placed.centres.get(name, 0)
+        top = centre.imag + top_gap + 4 - _ROW_HEIGHT * (len(rows) - 1) / 2
+        lines = (svg.text(centre.real, top + i * _ROW_HEIGHT, row) for i, row in enumerate(rows))
+        return svg.group(*lines)
 
-    def _reveal(self, node: Value) -> list[Part]:
-        """A node's box before and after its value is known, its gradients, and its arrows."""
-        box, end = copy.deepcopy(self._box(node)), len(self.steps)
-        own = {step.place: i for i, step in enumerate(self.steps) if step.node is node}
-        computed, gradients = own.get(None, 0), []
-        for template in box.findall(f"text[@fill='{GRADIENT}']"):
-            box.remove(template)
-            gradients = self._gradients(node, template)
-        parts = [Part(markup(box), computed, end), *gradients]
-        if computed:
-            for value in box.findall(f".//*[@fill='{VALUE}']"):
-                value.clear()
-            for remark in box.findall(f"text[@fill='{style.MUTED}']")[1 - bool(node.label) :]:
-                box.remove(remark)
-            parts.append(Part(markup(box, opacity="0.3"), 0, computed))
-        for place, arrow in self._arrows(node).items():
-            bare = "".join(markup(shape) for shape in arrow if shape.tag != "text")
-            slope = "".join(map(markup, arrow.findall("text")))
-            parts += Part(f'<g opacity="0.3">{bare}</g>', 0, computed), Part(bare, computed, end)
-            if place in own:
-                parts.append(Part(slope, own[place], end))
-        return parts
+    def _shape(self, box: Box, **look: str | float) -> Element:
+        size = self.placed.sizes[box.id]
+        corner = self.placed.centres[box.id] - size / 2
+        # A rectangle whose corners are as round as can be is an ellipse.
+        radius = size / 2 if box.look.get("shape") == "ellipse" else 7 + 7j
+        look |= {"rx": radius.real, "ry": radius.imag}
+        return svg.rect(corner.real, corner.imag, size.real, size.imag, **look)
 
-    def _gradients(self, node: Value, template: Element) -> list[Part]:
-        xs = [point.real for point in points(self._box(node)[0])]
-        template.attrib |= {"text-anchor": "middle", "x": f"{(min(xs) + max(xs)) / 2:.2f}"}
+    def _box(self, box: Box) -> Element:
+        fill = box.look.get("fillcolor", PAPER) if "style" in box.look else "none"
+        return svg.group(
+            self._shape(box, fill=fill, **_pen(box)),
+            self._rows(box.id, box.rows),
+            opacity=box.look.get("opacity", 1),
+        )
 
-        def written(gradient: float, colour: str) -> str:
-            template.text = f"grad {figure(gradient)}"
-            return markup(template, fill=colour)
+    def _arrow(self, arrow: Arrow) -> Element:
+        parts = [svg.element("path", d=self._path(arrow.id), fill="none", **_pen(arrow))]
+        if arrow.id in self.placed.tips:
+            tip, behind = self.placed.tips[arrow.id], self.placed.curves[arrow.id][-1]
+            parts.append(_arrowhead(tip, behind, 7, LINE))
+        label = self._rows(arrow.id, [arrow.label] if arrow.label else [])
+        return svg.group(*parts, label, opacity=arrow.look.get("opacity", 1))
 
-        looks = [""]
-        for step in self.steps:
-            if step.receiver is node:
-                looks.append(written(step.gradient, GRADIENT))
-            else:
-                looks.append(looks[-1] or written(0, style.LINE) * (step.phase == "backward"))
-        return spells(looks[1:])
+    def _path(self, name: str) -> str:
+        start, *rest = map(_written, self.placed.curves[name])
+        return f"M{start}C{' '.join(rest)}"
 
-    def _spotlight(self, step: Step) -> str:
-        """Outline the step's boxes, and redraw its arrows the way that the number travels."""
-        light = spotlight(step)
-        if step.phase in ("start", "end"):  # nothing is lit, but the view goes where the work did
-            nodes = [s.receiver if s.receiver is not None else s.node for s in self.steps]
-            busy = [node for node in nodes if node is not None] or self.graph.nodes
-            outline(light, self._box(busy[-1 if step.phase == "end" else 0]), active=True)
-            return markup(light, opacity="0")
-        for place, arrow in ({} if step.node is None else self._arrows(step.node)).items():
-            if step.place in (None, place):
-                line, head = arrow[0], arrow[1]
-                along, tip = points(line), points(head)[1]
-                path = line.attrib["d"]
+    def _bold_arrows(self, frame: Frame, step: Step, colour: str) -> Iterator[Element]:
+        """Each has an arrowhead at the end that its number travels to."""
+        for name in frame.arrows:
+            yield svg.stroke(self._path(name), colour, 11, opacity=0.2)
+            if frame.flows:
+                curve = self.placed.curves[name]
+                tip, *rest = [self.placed.tips.get(name, curve[-1]), *curve[::-1]]
                 if step.phase == "backward":
-                    SubElement(light, "polygon", head.attrib, fill=style.PAPER, stroke=style.PAPER)
-                    path += f"L{tip.real:g},{tip.imag:g}"
-                    tip, behind = along[0], next(p for p in along if abs(p - along[0]) > 1)
-                else:
-                    behind = along[-1]
-                SubElement(light, "path", {"d": path, "stroke-width": "2.6"})
-                arrowhead(light, tip, behind)
-        changed = step.node if step.phase == "forward" else step.receiver
-        for node in (step.node, step.receiver):
-            if node is not None:
-                outline(light, self._box(node), active=node is changed)
-        return markup(light)
+                    tip, *rest = curve
+                behind = next((point for point in rest if abs(point - tip) > 1), rest[-1])
+                yield svg.stroke(self._path(name), colour, 2.6)
+                yield _arrowhead(tip, behind, 12, colour)
+
+    def _outlines(self, frame: Frame) -> Iterator[Element]:
+        for i, name in enumerate(frame.boxes):
+            if i == 0:
+                yield self._shape(
+                    self.boxes[name], class_="active", fill_opacity=0.1, stroke_width=3
+                )
+            else:
+                yield self._shape(self.boxes[name], fill="none", stroke_width=1.6)
 
 
-def markup(element: Element, **changes: str) -> str:
-    changed = Element(element.tag, element.attrib | changes)
-    changed.text = element.text
-    changed.extend(element)
-    return ElementTree.tostring(changed, "unicode")
+def _pen(part: Box | Arrow) -> dict[str, str]:
+    """SVG's attributes for the line that Graphviz's attributes describe."""
+    style = part.look.get("style", "")
+    return {
+        "stroke": part.look.get("color", LINE),
+        "stroke-width": part.look.get("penwidth", "1"),
+        "stroke-dasharray": "5,2" if "dashed" in style else "1,5" if "dotted" in style else "none",
+    }
 
 
-def spotlight(step: Step) -> Element:
-    """The player scrolls to keep this in view, and above all the outline in it that is active."""
-    return Element("g", {"class": "spotlight"}, fill="none", stroke=COLOURS[step.phase])
+def _arrowhead(tip: complex, behind: complex, length: float, colour: str) -> Element:
+    back = cmath.rect(length, cmath.phase(behind - tip))
+    corners = tip, tip + back * (1 + 0.45j), tip + back * (1 - 0.45j)
+    return svg.element("polygon", points=" ".join(map(_written, corners)), fill=colour)
 
 
-def outline(light: Element, box: Element, active: bool) -> None:
-    shape = {k: v for k, v in box[0].attrib.items() if not k.startswith(("fill", "stroke"))}
-    look = {"class": "active", "fill": light.attrib["stroke"], "fill-opacity": "0.1"}
-    width = {"stroke-width": "3" if active else "1.6"}
-    SubElement(light, box[0].tag, shape | width | (look if active else {}))
-
-
-def arrowhead(light: Element, tip: complex, behind: complex, size: float = 1) -> None:
-    back = cmath.rect(size, cmath.phase(behind - tip))
-    corners = (tip + back * offset for offset in (-2 / size, 8 + 4.5j, 8 - 4.5j))
-    listed = " ".join(f"{corner.real:.1f},{corner.imag:.1f}" for corner in corners)
-    SubElement(light, "polygon", points=listed, fill=light.attrib["stroke"])
-
-
-def points(shape: Element) -> list[complex]:
-    pairs = re.findall(r"(-?[\d.]+),(-?[\d.]+)", shape.get("d") or shape.attrib["points"])
-    return [complex(float(x), float(y)) for x, y in pairs]
+def _written(point: complex) -> str:
+    return f"{point.real:.1f},{point.imag:.1f}"

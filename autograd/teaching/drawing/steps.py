@@ -7,8 +7,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from ...engine import Value
-from .graph import Graph
-from .style import Pieces, as_text, factor, figure
+from ..render.graph import Graph
+from ..render.style import Pieces, as_text, factor, figure
 
 
 class Step(NamedTuple):

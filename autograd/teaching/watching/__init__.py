@@ -1,7 +1,7 @@
-"""`watch`: train a model, and play the training back.
+"""Pictures of training: `watch`, which plays a run back, and the plots of `autograd.plot`.
 
-`recording` keeps the weights along the way, `anatomy` finds the model's units, `task` reads the
-data, `measuring` runs the model at each kept moment, and the `*_panel` files draw the results.
+`recording` keeps the weights along the way, `anatomy` arranges the model's units, `classes` and
+`plane` read the data, `measuring` runs the model at each kept epoch, and the `*_panel` files draw.
 """
 
 from .player import Watch, watch

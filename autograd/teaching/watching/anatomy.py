@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ...engine import Value
@@ -23,6 +24,7 @@ class Unit(NamedTuple):
     depth: int
     weights: Sequence[Value] = ()  # and last the bias, if there is one
     sources: Sequence[Value] = ()
+    sum: Value | None = None
 
 
 def find_units(outputs: Sequence[Value]) -> list[Unit]:
@@ -50,7 +52,7 @@ def find_units(outputs: Sequence[Value]) -> list[Unit]:
         output = _activated(node, children)
         depth = 1 + max(columns[source.order] for source in sources)
         depths[node.order] = columns[output.order] = depth
-        units.append(Unit((first, next(places)), output, depth, weights, sources))
+        units.append(Unit((first, next(places)), output, depth, weights, sources, node))
     return units
 
 
@@ -93,10 +95,11 @@ class Anatomy:
         if len(numbers) > _MOST_COLUMNS:
             numbers = numbers[: _MOST_COLUMNS // 2] + numbers[-_MOST_COLUMNS // 2 :]
         self.shown = {number: self.columns[number][:_MOST_UNITS] for number in numbers}
-        self.probed = [unit for column in self.shown.values() for unit in column]
+        self.in_view = [unit for column in self.shown.values() for unit in column]
         self.parameters = parameters
         self.place = {parameter.order: i for i, parameter in enumerate(parameters)}
 
+    @cached_property
     def layers(self) -> dict[str, list[int]]:
         """The places of each layer's parameters. Those of no neuron are grouped as "other"."""
         users: dict[tuple[int, ...], list[int]] = {}  # a recurrent layer fills several columns

@@ -3,178 +3,179 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from ...models.tables import Array
-from ..drawing.film import Panel, spells, text
-from ..drawing.style import FAINT, GREY_TINT, INK, LINE, MUTED, PAPER, plural
 from ..notation.names import Name, number
-from . import paint
+from ..render import svg
+from ..render.film import Panel
+from ..render.style import BLUE, FAINT, GRADIENT, GREY_TINT, INK, LINE, ORANGE, PAPER, plural
+from . import chart
 from .anatomy import Anatomy, Unit
 from .measuring import Moment
-from .paint import BLUE, CENTRED, HEIGHT, ORANGE, TYPE
-from .task import GRID, Plane
+from .plane import GRID, Plane
 
 _TOP, _BOTTOM = 92, 470
+_MIDDLE = (_TOP + _BOTTOM) / 2
 _MOST_NUMBERED, _MOST_BARS = 6, 12
-_DEAD = "#c62828"
+_MOST_NAMED = 6  # units in a column
 
 
 class NetworkPanel:
-    def __init__(
-        self, anatomy: Anatomy, plane: Plane, samples: Array, moments: Sequence[Moment]
-    ) -> None:
+    def __init__(self, anatomy: Anatomy, plane: Plane, moments: Sequence[Moment]) -> None:
         self.anatomy, self.plane, self.moments = anatomy, plane, moments
-        self.features = samples.reshape(len(samples), -1)[plane.drawn]
-        count = len(anatomy.shown)
-        self.width = 420 if count <= 3 else 580 if count == 4 else 640
-        self.pitch = (self.width - 120) / (count - 1)
-        self.tiles: dict[int, tuple[float, float, float]] = {}  # centre and side, by node
+        inputs = [self._input_name(i) for i in range(len(anatomy.shown[0]))]
+        # The inputs' names stand to their left, where they can take two lines.
+        self.left = 60 + 9 * max(len(line) for name in inputs for line in _lines_of(name))
+        self.inputs, count = inputs, len(anatomy.shown)
+        self.pitch = (300 if count <= 3 else 460 if count == 4 else 520) / (count - 1)
+        self.width = self.left + self.pitch * (count - 1) + 70
+        self.tiles = {}  # each unit's centre and side, by its node's number
         for i, units in enumerate(anatomy.shown.values()):
             step = min(150, (_BOTTOM - _TOP) / len(units))
-            side = min(84, 0.62 * self.pitch, step - (22 if step > 60 else 3))
+            side = min(84, 0.62 * self.pitch, step - (22 if len(units) <= _MOST_NAMED else 3))
             for j, unit in enumerate(units):
-                y = (_TOP + _BOTTOM) / 2 + (j - (len(units) - 1) / 2) * step - 8 * (step > 60)
-                self.tiles[unit.node.order] = 60 + i * self.pitch, y, side
-        self.links = [
-            (weight, self.tiles[source.order], self.tiles[unit.node.order])
-            for unit in anatomy.probed
+                y = _MIDDLE + (j - (len(units) - 1) / 2) * step - 4
+                self.tiles[unit.node.order] = self.left + i * self.pitch, y, side
+        links = [
+            (weight, (self.tiles[source.order], self.tiles[unit.node.order]))
+            for unit in anatomy.in_view
             for weight, source in zip(unit.weights, unit.sources)
             if source.order in self.tiles
         ]
-        leaves = [weight for weight, _, _ in self.links]
+        leaves, self.ends = [link[0] for link in links], [link[1] for link in links]
         self.weights = np.array([anatomy.values(leaves, moment.weights) for moment in moments])
-        self.thickest = 8 if len(self.links) <= 60 else 4
+        self.thickest = 8 if len(links) <= 60 else 4
         self.heaviest = _typical_peak(self.weights)
 
     def panel(self) -> Panel:
-        parts = spells(map(self._lines, self.weights))
-        for i, unit in enumerate(self.anatomy.probed):
-            parts += spells(self._tile(unit, i, moment) for moment in self.moments)
-        parts += spells([self._lettering()] * len(self.moments))
-        return Panel(self.width, HEIGHT, parts)
+        tiles = (
+            [self._tile(unit, i, moment) for moment in self.moments]
+            for i, unit in enumerate(self.anatomy.in_view)
+        )
+        return chart.panel(
+            self.width, map(self._lines, self.weights), *tiles, svg.group(*self._lettering())
+        )
 
-    def _lettering(self) -> str:
-        across = "on a slice of the inputs" if self.plane.is_slice else "over the input plane"
-        across = "along the input" if self.plane.is_line else across
-        detail = f"each square is a unit's output {across}" if self.moments[0].has_maps else ""
-        parts = [paint.heading(16, 28, "Network", detail)]
+    def _lettering(self) -> Iterator[Element]:
+        yield chart.heading(16, 28, "Network", "a square is a unit's output, over the inputs")
         for i, (depth, units) in enumerate(self.anatomy.shown.items()):
-            x, total = 60 + i * self.pitch, len(self.anatomy.columns[depth])
-            title = f"layer {depth}" if self.pitch > 70 else str(depth)
-            parts.append(paint.label(x, _TOP - 12, title if depth else "input", colour=INK))
+            x, title = (
+                self.left + i * self.pitch,
+                f"layer {depth}" if self.pitch > 70 else str(depth),
+            )
+            yield chart.label(x, _TOP - 12, title if depth else "input", colour=INK)
             if depth and depth - 1 not in self.anatomy.shown:
-                parts.append(paint.label(x - self.pitch / 2, (_TOP + _BOTTOM) / 2, "⋯"))
-            if len(units) < total:
-                parts.append(text(x, _BOTTOM + 15, f"+{total - len(units):,}", 15, MUTED, CENTRED))
-            for unit in units:
+                yield chart.label(x - self.pitch / 2, _MIDDLE, "⋯")
+            if left_out := len(self.anatomy.columns[depth]) - len(units):
+                yield chart.label(x, _BOTTOM + 13, f"+{left_out:,}")
+            for j, unit in enumerate(units):
                 _, y, side = self.tiles[unit.node.order]
-                border = f'fill="none" stroke="{LINE}" stroke-width="1.2" rx="2"'
-                parts.append(paint.box(x - side / 2, y - side / 2, side, side, border))
-                if (_BOTTOM - _TOP) / len(units) > 60:
-                    name = paint.shorten(self._name(unit), int(min(self.pitch, 120) / 9))
-                    parts.append(paint.label(x, y + side / 2 + 16, name))
+                yield svg.rect(x - side / 2, y - side / 2, side, side, fill="none", stroke=LINE)
+                if depth == 0:
+                    lines = _lines_of(self.inputs[j], most=2 if side > 34 else 1)
+                    for k, line in enumerate(lines):
+                        words = (
+                            self.inputs[j]
+                            if len(lines) == 1 and line == self.inputs[j].text
+                            else line
+                        )
+                        yield chart.label(
+                            x - side / 2 - 6, y + 14 + 18 * k - 9 * len(lines), words, "end"
+                        )
+                elif len(units) <= _MOST_NAMED and 9 * len(unit.node.label) < self.pitch:
+                    yield chart.label(x, y + side / 2 + 16, Name(unit.node.label))
         key = [
-            (paint.stroke("M-9,0h18", BLUE, 4), "positive"),
-            (paint.stroke("M-9,0h18", ORANGE, 4), "negative"),
-            (paint.stroke("M-9,0h18", LINE, self.thickest), f"|w| ≥ {number(self.heaviest)}"),
+            (svg.stroke("M-9,0h18", BLUE, 4), "positive"),
+            (svg.stroke("M-9,0h18", ORANGE, 4), "negative"),
+            (svg.stroke("M-9,0h18", LINE, self.thickest), f"|w| ≥ {number(self.heaviest)}"),
         ]
-        return "".join(parts) + paint.legend(20, HEIGHT - 14, key, self.width)
+        yield chart.legend(28, chart.HEIGHT - 18, key, self.width)
 
-    def _name(self, unit: Unit) -> str | Name:
+    def _input_name(self, i: int) -> Name:
         """An input is known by its numbers, since a model may pass on any of them, or none."""
-        if unit.depth:
-            return Name(unit.node.label)
-        place = next(i for i, probed in enumerate(self.anatomy.probed) if probed is unit)
-        equal = (self.features == self.moments[-1].units[:, place, None]).all(axis=0)
-        if not equal.any():
-            return "derived"
-        return self.plane.input_names[place if equal[place:][:1].any() else equal.argmax()]
+        features = self.plane.rows[self.plane.drawn]
+        equal = np.flatnonzero((features == self.moments[-1].units[:, i, None]).all(axis=0))
+        return (
+            self.plane.input_names[i if i in equal else equal[0]] if equal.size else Name("derived")
+        )
 
-    def _lines(self, weights: Array) -> str:
+    def _lines(self, weights: Array) -> Element:
         """Weights of one sign and thickness share a path, which keeps the page small."""
-        paths: dict[tuple[int, bool], str] = defaultdict(str)
-        tags = []
-        for weight, (_, (x1, y1, side1), (x2, y2, side2)) in zip(weights.tolist(), self.links):
+        paths, tags = defaultdict[tuple[float, bool], str](str), svg.group()
+        for weight, ((x1, y1, side1), (x2, y2, side2)) in zip(weights.tolist(), self.ends):
             x1, x2 = x1 + side1 / 2, x2 - side2 / 2
             bend, rise = round((x2 - x1) / 2), round(y2 - y1)
-            level = math.ceil(16 * min(1, abs(weight) / self.heaviest))
-            paths[level, weight > 0] += (
+            share = math.ceil(16 * min(1, abs(weight) / self.heaviest)) / 16
+            paths[share, weight > 0] += (
                 f"M{x1:.0f},{y1:.0f}c{bend},0 {bend},{rise} {2 * bend},{rise}"
             )
-            if len(self.links) <= _MOST_NUMBERED and x2 - x1 > 120:
-                tags.append(_tag(x1 + bend, y1 + rise / 2, number(weight, 3)))
+            if len(self.ends) <= _MOST_NUMBERED and bend > 60:
+                x, y = x1 + bend, y1 + rise / 2
+                tags.append(svg.rect(x - 46, y - 13, 92, 26, fill=PAPER, stroke=FAINT, rx=5))
+                tags.append(chart.label(x, y + 6, number(weight, 3), colour=INK))
         lines = [
-            paint.stroke(
+            svg.stroke(
                 path,
-                (BLUE if positive else ORANGE) if level else FAINT,
-                0.6 + (self.thickest - 0.6) * level / 16,
-                f'opacity="{0.3 + 0.6 * level / 16:.2f}"' if level else "",
+                LINE if not share else BLUE if positive else ORANGE,
+                0.6 + (self.thickest - 0.6) * share,
+                opacity=0.3 + 0.6 * share,
             )
-            for (level, positive), path in sorted(paths.items())
+            for (share, positive), path in sorted(paths.items())
         ]
-        return "".join(lines + tags)
+        return svg.group(*lines, tags)
 
-    def _tile(self, unit: Unit, i: int, moment: Moment) -> str:
+    def _tile(self, unit: Unit, i: int, moment: Moment) -> Element:
         x, y, side = self.tiles[unit.node.order]
         left, top, values = x - side / 2, y - side / 2, moment.unit_maps[:, i]
         if moment.dead[i]:
-            words = "dead" if side > 44 else "×"
-            mark = text(x, y + 6, words, TYPE, _DEAD, f'{CENTRED} font-weight="bold"')
-            return paint.box(left, top, side, side, f'fill="{GREY_TINT}"') + mark
+            mark = chart.label(x, y + 6, "dead" if side > 44 else "×", colour=GRADIENT)
+            return svg.group(svg.rect(left, top, side, side, fill=GREY_TINT), mark)
         # A unit that stays within ±1 is shown as it is, and a larger one against its own peak.
         shares = values / np.abs(values[np.isfinite(values)]).max(initial=1.0)
         if self.plane.is_line:
-            xs = np.linspace(left, left + side, len(shares[::4]))
-            return (
-                paint.box(left, top, side, side, f'fill="{PAPER}"')
-                + paint.stroke(f"M{left:.1f},{y:.1f}h{side:.1f}", FAINT, 1)
-                + paint.line(xs, y - 0.44 * side * shares[::4], BLUE, 2.2)
+            heights = y - 0.44 * side * shares[::4]
+            curve = chart.line(
+                np.linspace(left, left + side, len(heights)) + 1j * heights, BLUE, 2.2
             )
+            zero = svg.stroke(f"M{left:.1f},{y:.1f}h{side:.1f}", FAINT, 1)
+            return svg.group(svg.rect(left, top, side, side, fill=PAPER), zero, curve)
         every = 2 if side > 40 else 4
         square = shares.reshape(GRID, GRID)[::every, ::every]
-        return paint.heat_map(left, top, side, 1 * (square > 0), np.abs(square))
+        return chart.heat_map(left, top, side, 1 * (square > 0), np.abs(square))
 
 
 def parameter_panel(anatomy: Anatomy, moments: Sequence[Moment]) -> Panel:
     """For a model with no neurons: a bar for each parameter."""
-    shown = anatomy.parameters[:_MOST_BARS]
+    names = [Name(p.label or f"#{i}") for i, p in enumerate(anatomy.parameters[:_MOST_BARS], 1)]
     weights = np.array([moment.weights[:_MOST_BARS] for moment in moments])
-    rows = _TOP + min(48, (_BOTTOM - _TOP) / len(shown)) * np.arange(len(shown))
-    count = plural(len(anatomy.parameters), "parameter")
-    detail = (
-        count if len(shown) == len(anatomy.parameters) else f"the first {len(shown)} of {count}"
-    )
-    fixed = paint.heading(16, 28, "Parameters", detail)
-    fixed += paint.stroke(f"M190,{_TOP - 18}V{rows[-1] + 18}", LINE, 1)
-    for i, (parameter, y) in enumerate(zip(shown, rows), start=1):
-        fixed += paint.label(16, y + 5, paint.shorten(Name(parameter.label or f"#{i}"), 9), "", INK)
-    peak = _typical_peak(weights)
+    rows, peak = range(_TOP, _TOP + 34 * len(names), 34), _typical_peak(weights)
+    detail = f"{len(names)} of {plural(len(anatomy.parameters), 'parameter')}"
 
-    def bars(values: Array) -> str:
-        return "".join(
-            paint.stroke(
-                f"M190,{y}h{90 * np.clip(w / peak, -1, 1):.1f}", paint.colour_of(w > 0), 18
-            )
-            + paint.label(364, y + 5, number(w, 4), paint.FLUSH_RIGHT, INK)
-            for w, y in zip(values.tolist(), rows)
-        )
+    def bars(values: Array) -> Element:
+        drawn = svg.group()
+        for name, w, y in zip(names, values.tolist(), rows):
+            length = 90 * np.clip(w / peak, -1, 1)
+            drawn.append(svg.stroke(f"M270,{y}h{length:.1f}", BLUE if w > 0 else ORANGE, 18))
+            drawn.append(chart.label(16, y + 5, f"{name.text} = {number(w, 4)}", "start", INK))
+        return drawn
 
-    return Panel(380, HEIGHT, spells([fixed] * len(moments)) + spells(map(bars, weights)))
+    zero = svg.stroke(f"M270,{_TOP - 18}V{rows[-1] + 18}", LINE, 1)
+    return chart.panel(380, chart.heading(16, 28, "Parameters", detail), zero, map(bars, weights))
+
+
+def _lines_of(name: Name, most: int = 2) -> list[str]:
+    return textwrap.wrap(
+        name.text, max(12, len(name.text) // most + 3), max_lines=most, placeholder="…"
+    ) or [""]
 
 
 def _typical_peak(weights: Array) -> float:
     """The largest weight, to two figures, unless it has blown up and would dwarf the rest."""
     peaks = np.abs(weights).max(axis=1, initial=0)
     return float(f"{min(peaks.max(), 50 * max(peaks[:2].max(), 1)):.2g}") or 1.0
-
-
-def _tag(x: float, y: float, words: str) -> str:
-    width = 12 + 9.5 * len(words)
-    look = f'fill="{PAPER}" stroke="{FAINT}" rx="5"'
-    return paint.box(x - width / 2, y - 13, width, 26, look) + text(
-        x, y + 6, words, 18, INK, CENTRED
-    )

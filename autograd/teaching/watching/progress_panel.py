@@ -2,96 +2,94 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from ...models.tables import Array
-from ..drawing.film import Panel, Part, spells
-from ..drawing.style import FAINT, GRADIENT, INK, PAPER
 from ..notation.names import number
-from . import paint
-from .measuring import Moment
-from .paint import BLUE, HEIGHT, Scale
+from ..render import svg
+from ..render.style import BLUE, GRADIENT, GREEN, INK, PAPER
+from . import chart
+from .chart import Axes, Scale
 
-_WIDTH, _LEFT, _RIGHT = 330, 60, 308
+WIDTH, _LEFT, _RIGHT = 330, 60, 308
 _MOST_POINTS = 300
 
 
-def progress_panel(
-    title: str,
-    curves: dict[str, Array],
-    marks: Array,
-    layers: dict[str, list[int]],
-    moments: Sequence[Moment],
-) -> Panel:
-    """A curve has the number after 0, 1, 2, … epochs; `marks` has the first's at each moment."""
-    parts = _curves(title, curves, marks, moments) + _gradients(layers, moments)
-    return Panel(_WIDTH, HEIGHT, parts)
+def loss_layers(
+    title: str, training: Array, validation: Array, epochs: Sequence[int], marks: Array
+) -> tuple[Element, Iterator[Element]]:
+    """The curves, and a cursor for each frame.
 
-
-def _curves(
-    title: str, curves: dict[str, Array], marks: Array, moments: Sequence[Moment]
-) -> list[Part]:
-    numbers = np.concatenate([*curves.values(), marks])
+    A curve has the number after 0, 1, 2, … epochs. `marks` has the loss at each of `epochs`.
+    """
+    numbers, is_count = np.concatenate([training, validation, marks]), marks.dtype.kind == "i"
     numbers = numbers[np.isfinite(numbers)]
-    counts = marks.dtype.kind == "i"
-    is_steep = not counts and numbers.size > 0 and 0 <= 20 * numbers.min() < numbers.max()
-    x = Scale(0, max(1, moments[-1].epoch), _LEFT, _RIGHT)
-    y = paint.scale_for(numbers if is_steep else np.append(numbers, 0), 208, 44, is_steep)
-
-    def place(heights: Array) -> Array:
-        """A loss of 0 lies on the floor, and an infinite one is left out."""
-        return np.where(np.isfinite(heights), np.clip(y(heights), y.end, y.start), np.nan)
-
-    fixed = paint.heading(_LEFT, 28, title) + paint.axes(
-        x, y, ["epoch", ""], whole="xy"[: 1 + counts]
+    is_steep = (
+        not is_count
+        and marks[0] > 0
+        and 0 <= 20 * numbers.min(initial=np.inf) < numbers.max(initial=0)
     )
-    for (name, curve), colour in zip(curves.items(), (BLUE, paint.COLOURS[2])):
-        epochs = _turning_points(curve)
-        fixed += paint.line(x(epochs), place(curve[epochs]), colour, 2.2)
-        if colour != BLUE:
-            fixed += paint.label(_RIGHT, 28, f"— {name}", paint.FLUSH_RIGHT, colour)
+    if is_steep:  # what lies far from the first loss would squeeze the learning into a corner
+        numbers = np.clip(numbers, 1e-5 * marks[0], 1e8 * marks[0])
+    y = chart.scale_for(numbers if is_steep else np.append(numbers, 0), 208, 44, is_steep)
+    last = max(1, len(training) - 1)
+    x = Scale(0, last, _LEFT, _RIGHT)
+    start, early, end = np.clip(y(training[[0, last // 3, -1]]), y.end, y.start)
+    if (
+        is_steep and last >= 100 and abs(early - start) > 0.9 * abs(end - start)
+    ):  # so would a long flat end
+        x = Scale(0.7, last, _LEFT, _RIGHT, log=True)
+    axes = Axes(x, y)
+    curves = svg.group(
+        chart.heading(_LEFT, 28, title), axes.frame("epoch", "", least_steps=(1, is_count))
+    )
+    for curve, colour in (training, BLUE), (validation, GREEN):
+        if np.isfinite(curve).any():
+            at = _turning_points(curve)
+            curves.append(axes.curve(np.maximum(at, x.low), curve[at], colour))
+    if np.isfinite(validation).any():
+        curves.append(chart.label(_RIGHT, 28, "— validation", "end", GREEN))
 
-    def cursor(moment: Moment, mark: float) -> str:
-        at = x(np.array([moment.epoch]))
-        future = f'fill="{PAPER}" opacity="0.7"'
-        return (
-            paint.box(at[0], y.end + 1, max(0, _RIGHT - 1 - at[0]), y.start - y.end - 2, future)
-            + paint.stroke(f"M{at[0]:.1f},{y.end}V{y.start}", FAINT, 1)
-            + paint.markers(at, place(np.array([mark])), 5.5, f'fill="{BLUE}" stroke="{PAPER}"')
-        )
+    def cursor(epoch: int, mark: float) -> Element:
+        at = axes.place([max(epoch, x.low)], [np.clip(mark, y.low, y.high)])
+        left = float(x(max(epoch, x.low)))
+        future = svg.rect(left, y.end, _RIGHT - left, y.start - y.end, fill=PAPER, opacity=0.6)
+        return svg.group(future, chart.markers(at, 5.5, fill=BLUE, stroke=PAPER))
 
-    return spells([fixed] * len(moments)) + spells(map(cursor, moments, marks))
+    return curves, map(cursor, epochs, marks)
 
 
 def _turning_points(curve: Array) -> Array:
-    """The lowest and highest epoch of each short stretch, so that no spike is lost."""
+    """Every early epoch, and the lowest and highest of each later stretch, so no spike is lost."""
     stretches = np.array_split(np.arange(len(curve)), min(len(curve), _MOST_POINTS))
     ends = [(at[curve[at].argmin()], at[curve[at].argmax()]) for at in stretches]
-    return np.unique(ends)
+    return np.union1d(ends, np.arange(len(curve))[:50])
 
 
-def _gradients(layers: dict[str, list[int]], moments: Sequence[Moment]) -> list[Part]:
-    sizes = np.array([[np.abs(m.gradient[at]).mean() for at in layers.values()] for m in moments])
-    y = paint.scale_for(sizes, 470, 338, log=True)
-    y = y._replace(low=y.low / 3)
-    step = (_RIGHT - _LEFT) / len(layers)
-    centres = _LEFT + step * (np.arange(len(layers)) + 0.5)
-    fixed = paint.heading(_LEFT, 290, "Gradient", "mean |∂L/∂w| in each layer")
-    fixed += paint.y_ticks(y, _LEFT) + paint.label((_LEFT + _RIGHT) / 2, 510, "layer", colour=INK)
-    for tick in y.ticks():
-        fixed += paint.stroke(f"M{_LEFT},{y(tick):.1f}H{_RIGHT}", FAINT, 0.7)
-    fixed += paint.stroke(f"M{_LEFT},{y.end}V{y.start}H{_RIGHT}", FAINT, 1)
-    for x, name in [*zip(centres, layers)][:: len(layers) // 11 + 1]:
-        fixed += paint.label(x, 489, name)
+def gradient_layers(names: Sequence[str], sizes: Array) -> tuple[Iterator[Element], Element]:
+    """A bar for each layer in each frame, and over them the outlines of the first frame's."""
+    y = chart.scale_for(sizes / [[[1]], [[3]]], 470, 338, log=True)
+    step = (_RIGHT - _LEFT) / len(names)
+    centres, width = _LEFT + step * (np.arange(len(names)) + 0.5), min(56, 0.7 * step)
 
-    def bar(x: float, size: float) -> str:
-        if not 0 < size < np.inf:
-            return paint.label(x, y.start - 6, number(size), colour=GRADIENT)
-        top, width = float(np.clip(y(size), y.end, y.start - 1)), min(56, 0.7 * step)
-        shape = paint.box(x - width / 2, top, width, y.start - top, f'fill="{GRADIENT}" rx="2"')
-        return shape + (paint.label(x, top - 5, number(size, 2), colour=INK) if step > 60 else "")
+    def bars(row: Array, **look: str | float) -> Element:
+        drawn = svg.group()
+        for x, size in zip(centres, row):
+            if 0 < size < np.inf:
+                top = float(np.clip(y(size), y.end, y.start - 1))
+                drawn.append(svg.rect(x - width / 2, top, width, y.start - top, **look))
+            elif look["fill"] != "none":
+                drawn.append(chart.label(x, y.start - 6, number(size), colour=GRADIENT))
+        return drawn
 
-    bars = ("".join(map(bar, centres, row)) for row in sizes)
-    return spells([fixed] * len(moments)) + spells(bars)
+    fixed = svg.group(
+        chart.heading(_LEFT - 40, 290, "Gradient", "mean |∂L/∂w|; outline: at epoch 0"),
+        Axes(Scale(0, 1, _LEFT, _RIGHT), y).frame("", ""),
+        chart.label((_LEFT + _RIGHT) / 2, 510, "layer", colour=INK),
+        *[chart.label(x, 489, name) for x, name in zip(centres, names)][:: len(names) // 11 + 1],
+        bars(sizes[0], fill="none", stroke=INK, stroke_width=1.5),
+    )
+    return (bars(row, fill=GRADIENT, opacity=0.75) for row in sizes), fixed

@@ -5,68 +5,63 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ... import nn
 from ...engine import Value
 from ...training import fit
 
-MOST_FRAMES = 60
+_MOST_FRAMES = 60
 _GROWTH = 1.02  # the run's length is not known in advance, so each kept epoch is this much later
 
 
 class Recording:
-    def __init__(self, model: Any, X: Any, y: Any, options: dict[str, Any]) -> None:
-        own = (
-            model.parameters()
-            if hasattr(model, "parameters") and not isinstance(model, type)
-            else []
-        )
+    """`epochs` counts those that were trained, and `error` is what a run that diverged raised."""
+
+    def __init__(self, model: Any, X: ArrayLike, y: ArrayLike, options: dict[str, Any]) -> None:
+        has_parameters = hasattr(model, "parameters") and not isinstance(model, type)
+        own = model.parameters() if has_parameters else []
         moved = getattr(options.get("optimizer"), "params", [])
         self.parameters: list[Value] = list(dict.fromkeys([*own, *moved]))
         self.error: FloatingPointError | None = None
-        self._is_patient = options.get("patience") is not None
-        self._callback = options.get("callback")
-        self._kept = {0: self.weights()}
-        self._epochs, self._due, self._latest = 0, 1.0, self._kept[0]
-        # Any other callback is left for `fit` to refuse.
-        if self._callback is None or callable(self._callback):
+        self.epochs, self._kept = 0, {0: self._weights()}
+        self._callback, self._is_patient = (
+            options.get("callback"),
+            options.get("patience") is not None,
+        )
+        if self._callback is None or callable(self._callback):  # `fit` refuses any other
             options = options | {"callback": self._after_epoch}
         try:
-            if isinstance(model, nn.Perceptron):
-                self.history: Any = model.fit(X, y, **options)
-            else:
-                self.history = fit(model, X, y, **options)
+            train = type(model).fit if isinstance(model, nn.Perceptron) else fit
+            self.history: Any = train(model, X, y, **options)
         except FloatingPointError as error:
             if not hasattr(error, "history"):
                 raise
             self.error, self.history = error, error.history
-        self._kept[self._epochs] = self._latest
 
-    def weights(self) -> list[float]:
+    def _weights(self) -> list[float]:
         return [parameter.data for parameter in self.parameters]
 
-    def _after_epoch(self, history: Any) -> Any:
+    def _after_epoch(self, history: Any) -> object:
         # A perceptron's last epoch only finds that nothing is left to do.
         if getattr(history, "mistakes", [None])[-1] != 0:
-            self._epochs, self._latest = self._epochs + 1, self.weights()
-        if self._epochs >= self._due:
-            self._kept[self._epochs], self._due = self._latest, self._epochs * _GROWTH
-        return None if self._callback is None else self._callback(history)
-
-    def best_epoch(self) -> int | None:
-        """The epoch that `patience` took the model back to, if it did."""
-        if self._is_patient and self.weights() != self._latest and not self.error:
-            return 1 + int(np.nanargmin(self.history.val_loss))
-        return None
+            self.epochs += 1
+        if self.epochs >= _GROWTH * max(self._kept):
+            self._kept[self.epochs] = self._weights()
+        return self._callback and self._callback(history)
 
     def frames(self) -> dict[int, list[float]]:
-        """The weights by epoch, more often early on, when they change fastest."""
-        epochs = np.array(list(self._kept))
-        if len(epochs) > MOST_FRAMES:
-            steps = np.arange(MOST_FRAMES)
-            wanted = steps + (epochs[-1] - steps[-1]) * (steps / steps[-1]) ** 2.5
+        """The weights by epoch, more often early on. The last are those that the model has now."""
+        last = self.epochs
+        if self._is_patient and not self.error and np.isfinite(self.history.val_loss).any():
+            last = 1 + int(np.nanargmin(self.history.val_loss))
+        kept = {epoch: w for epoch, w in self._kept.items() if epoch < last}
+        kept[last] = self._weights()
+        epochs = np.array(list(kept))
+        if len(epochs) > _MOST_FRAMES:
+            steps = np.arange(_MOST_FRAMES)
+            wanted = steps + (last - steps[-1]) * (steps / steps[-1]) ** 2.5
             epochs = epochs[np.abs(epochs - wanted[:, None]).argmin(axis=1)]
-        frames = {epoch: self._kept[epoch] for epoch in epochs.tolist()}
-        if (best := self.best_epoch()) is not None:
-            frames[best] = self.weights()
-        return dict(sorted(frames.items()))
+        if all(weights == kept[0] for weights in kept.values()):  # nothing moved
+            epochs = epochs[[0, -1]]
+        return {epoch: kept[epoch] for epoch in epochs.tolist()}

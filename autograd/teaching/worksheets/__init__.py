@@ -10,9 +10,9 @@ from ...engine import Value
 from ...saving.files import write_whole
 from ...value.errors import as_number
 from ...value.typeset import as_label
-from ..drawing.picture import file_kind
-from ..drawing.style import plural
 from ..model.graph import reads_graph
+from ..render.page import file_kind
+from ..render.style import plural
 from . import html_form, latex_page
 from .questions import Sheet, make_sheet
 

@@ -7,9 +7,11 @@ import html
 import json
 from importlib import resources
 
-from ..drawing.page import whole_page
-from ..drawing.picture import image_tag
-from ..drawing.style import as_markup, as_text, figure
+from markupsafe import Markup
+
+from ..render.page import image_tag, whole_page
+from ..render.picture import Picture
+from ..render.style import as_markup, as_text, figure
 from .questions import Part, Question, Sheet
 from .rounding import DIGITS
 
@@ -18,12 +20,11 @@ _LEFT = 'style="text-align:left"'
 
 
 def page(sheet: Sheet, answers: bool) -> str:
-    look = 'style="max-width:1100px;margin:0 auto"'
-    return whole_page(sheet.heading(answers), form(sheet, answers), look)
+    return whole_page(sheet.heading(answers), Markup(form(sheet, answers)))
 
 
 def form(sheet: Sheet, answers: bool) -> str:
-    picture = (sheet.worked_diagram if answers else sheet.blank_diagram).picture()
+    picture = Picture(sheet.worked_diagram if answers else sheet.blank_diagram)
     givens = ',</span> <span class="given">'.join(map(as_markup, sheet.givens))
     lines = [
         '<div class="autograd-worksheet tex2jax_ignore mathjax_ignore">',  # a label may hold a $

@@ -6,11 +6,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..drawing import style
-from ..drawing.layout import LOOKS, Layout
-from ..drawing.style import Pieces, Run, figure
 from ..notation import latex
 from ..notation.names import Name
+from ..render import style
+from ..render.diagram import Box, Diagram
+from ..render.layout_program import run_graphviz
+from ..render.style import Pieces, Run, figure
 from .questions import Part, Sheet
 
 _WIDTH, _HEIGHT = 480, 370  # points for the diagram, on A4 or on letter paper
@@ -89,8 +90,8 @@ def _part(number: int, part: Part, answers: bool) -> Iterator[str]:
     yield r"\end{longtable}"
 
 
-def _diagram(layout: Layout) -> Iterator[str]:
-    placed = json.loads(layout.picture().render("json0"), strict=False)
+def _diagram(layout: Diagram) -> Iterator[str]:
+    placed = json.loads(run_graphviz(layout.digraph().source, "json0"), strict=False)
     *_, width, height = map(float, placed["bb"].split(","))
     scale = min(1.0, _WIDTH / width, _HEIGHT / height)
     places = {part.get("id"): part for part in (*placed["objects"], *placed.get("edges", []))}
@@ -110,20 +111,20 @@ def _diagram(layout: Layout) -> Iterator[str]:
         if arrow.label:
             yield rf"\node at {point(places[arrow.id]['lp'])} {{{_runs(arrow.label)}}};"
     for box in layout.boxes:
-        yield _box(box.kind, box.rows, places[box.id], point(places[box.id]["pos"]))
+        yield _box(box, places[box.id], point(places[box.id]["pos"]))
     yield r"\end{tikzpicture}"
     yield r"\end{center}"
 
 
-def _box(kind: str, rows: Sequence[Sequence[Run]], place: dict[str, Any], centre: str) -> str:
+def _box(box: Box, place: dict[str, Any], centre: str) -> str:
     width, height = 72 * float(place["width"]), 72 * float(place["height"])
     options = [
         "draw=black!60",
-        "dashed" if kind == "constant" else "rounded corners=3pt",
-        f"fill={_colour(LOOKS[kind]['fillcolor'])}",
+        "dashed" if box.look["class"] == "constant" else "rounded corners=3pt",
+        f"fill={_colour(box.look.get('fillcolor', style.PAPER))}",
         f"minimum width={width:.1f}pt,minimum height={height:.1f}pt",
     ]
-    lines = r" \\ ".join(map(_runs, rows))
+    lines = r" \\ ".join(map(_runs, box.rows))
     text = rf"\fit{{{width - 5:.1f}pt}}{{\begin{{tabular}}{{@{{}}c@{{}}}}{lines}\end{{tabular}}}}"
     return rf"\node[{','.join(options)}] at {centre} {{{text}}};"
 

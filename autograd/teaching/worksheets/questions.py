@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from ...engine import Value
 from ...value.errors import require_finite
-from ..drawing.formulas import Writer, joined
-from ..drawing.graph import Graph
-from ..drawing.graph_diagram import refuse_past
-from ..drawing.layout import Layout
-from ..drawing.style import Pieces, as_text, factor, figure, printable
 from ..model.graph import is_weighted_sum
 from ..notation.names import number, shown
-from .diagram import diagram
+from ..render.diagram import Diagram
+from ..render.formulas import Writer
+from ..render.graph import Graph
+from ..render.graph_diagram import GraphDiagram, refuse_past
+from ..render.style import Pieces, as_text, factor, figure, joined, printable
 from .rounding import Allowance, Allowances
 from .slopes import Slopes
 
@@ -53,8 +52,8 @@ class Sheet(NamedTuple):
     title: str
     givens: list[Pieces]
     parts: list[Part]
-    blank_diagram: Layout
-    worked_diagram: Layout
+    blank_diagram: Diagram
+    worked_diagram: Diagram
 
     def heading(self, answers: bool) -> str:
         return self.title + ": worked answers" * answers
@@ -82,7 +81,9 @@ def make_sheet(y: Value, lr: float | None, title: str) -> Sheet:
         [graph.name(x), f" = {number(graph.only_value(x), 10)}"] for x in leaves
     ]
     parts = [part for part in _Examiner(graph).parts(lr) if part.questions]
-    sheet = Sheet(printable(title), givens, parts, diagram(graph, False), diagram(graph, True))
+    gradients = {node: slope for node, slope in graph.gradients.items() if node.requires_grad}
+    blank, worked = GraphDiagram(graph, {}, blank=True), GraphDiagram(graph, gradients)
+    sheet = Sheet(printable(title), givens, parts, blank.diagram(), worked.diagram())
     keys = set()
     for question in sheet.questions():
         if not math.isfinite(question.answer):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ...engine import Value
 from ...numerics.operation import OPERATIONS, two_vectors
 from ...numerics.wide import float_slopes
-from ..drawing.graph import Graph
+from ..render.graph import Graph
 
 DIGITS = range(2, 7)  # that a student keeps; more than the last count as the last
 _FLOAT_ROUNDING = 2.0**-52

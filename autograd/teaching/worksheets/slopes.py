@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from ...engine import Value
-from ..drawing.formulas import joined
-from ..drawing.graph import Graph
-from ..drawing.style import Pieces, figure
 from ..model.formulas import Formulas
 from ..model.paths import Paths
 from ..notation.expressions import variables_in
 from ..notation.names import Name
 from ..notation.printing import write, write_factor
+from ..render.graph import Graph
+from ..render.style import Pieces, figure, joined
 
 
 class Slopes:

@@ -16,8 +16,7 @@ import pytest
 import autograd as ag
 from autograd import Value, examples, losses, nn
 from autograd.engine import topological_sort
-from autograd.teaching.drawing.picture import size_of, slide_scale
-from autograd.teaching.drawing.style import figure
+from autograd.teaching.render.style import figure
 
 SVG = "{http://www.w3.org/2000/svg}"
 HOSTILE = [
@@ -390,8 +389,8 @@ def slopes(picture):
 )
 def test_a_graph_fills_a_slide_in_type_for_the_back_row(build, hide, sideways):
     picture = ag.draw(differentiated(build()), hide_unnamed=hide)
-    wide, high = size_of(picture.svg)
-    scale = slide_scale(wide, high)
+    wide, high = (float(n) for n in re.findall(r'"([\d.]+)pt"', picture.svg)[:2])
+    scale = min(1280 / wide, 720 / high)
     assert 12 * scale >= 15.5 and wide * scale >= 0.75 * 1280 and wide <= 960
     assert (picture.dot.graph_attr["rankdir"] == "LR") == sideways
 

@@ -64,10 +64,10 @@ def test_a_players_arrow_points_at_the_node_that_changes(page):
     player, seen = ag.step_through(x.exp().sin()), []
     for step, frame in zip(player.steps, frames(page, player.html)):
         if step.node is not None:
-            light = frame.find(".//*[@class='spotlight']")
-            tip, *base = points(light.findall("{*}polygon")[-1])
-            box = points(light.find("*[@class='active']"))
-            assert (box.min(axis=0) - 5 < tip).all() and (tip < box.max(axis=0) + 5).all()
+            tip, *base = points(frame.find(".//*[@class='flow']/{*}polygon"))
+            box = frame.find(".//*[@class='active']")
+            x, y, width, height = (float(box.get(name)) for name in ("x", "y", "width", "height"))
+            assert x - 5 < tip[0] < x + width + 5 and y - 5 < tip[1] < y + height + 5
             seen.append((step.phase, tip[0] > np.mean(base, axis=0)[0]))
     assert seen == [("forward", True)] * 2 + [("backward", False)] * 2
 
@@ -76,7 +76,7 @@ def test_values_flow_right_in_a_network_and_deltas_left(page):
     example, directions = examples.worked_example(), set()
     player = ag.step_through(example.model, example.sample, example.target)
     for step, frame in zip(player.steps, frames(page, player.html)):
-        for arrowhead in frame.iterfind(".//*[@class='spotlight']/{*}polygon"):
+        for arrowhead in frame.iterfind(".//*[@class='flow']/{*}polygon"):
             tip, *base = points(arrowhead)
             directions.add((step.phase, tip[0] > np.mean(base, axis=0)[0]))
     assert directions == {("forward", True), ("backward", False)}

@@ -179,7 +179,7 @@ def pictures():
     return {
         "a circuit": drawn(circuit()),
         "fan-out": drawn(fan_out()),
-        "the worked example": drawn(example.loss, hide_unnamed=True),
+        "the worked example": drawn(example.loss),
         "the worked example as a network": drawn(example.model, example.sample, example.target),
         "a recurrent cell": drawn(recurrent_cell(), hide_unnamed=True),
         "batch normalisation": drawn(batch_norm(), hide_unnamed=True),

@@ -15,7 +15,7 @@ from PIL import Image
 import autograd as ag
 from autograd import Value, losses, nn, optim
 from autograd.examples import AND, GATE_INPUTS, XOR
-from autograd.teaching.watching import paint
+from autograd.teaching.watching import chart
 
 POINTS = np.random.default_rng(0).normal(size=(30, 4))
 X, SIDES = POINTS[:, :2], 1 * (POINTS[:, 0] > POINTS[:, 1] ** 2 - 0.5)
@@ -68,7 +68,8 @@ def test_the_map_has_the_right_way_up():
 
 def test_a_contour_lies_on_the_zeros():
     side = np.linspace(-100, 100, 45)
-    path = paint.zero_contour(np.hypot(*np.meshgrid(side, side)) - 70, side, side)
+    places = side + 1j * side[:, None]
+    path = chart.zero_contour(abs(places) - 70, places).get("d")
     ends = np.array(re.findall(r"(-?[\d.]+),(-?[\d.]+)", path), float)
     assert np.hypot(*ends.T) == pytest.approx(70, abs=0.2)
     assert np.hypot(*(ends[::2] - ends[1::2]).T).sum() == pytest.approx(140 * np.pi, rel=0.01)

@@ -13,7 +13,7 @@ import pytest
 import autograd as ag
 from autograd import Value, examples, losses, nn
 from autograd.engine import topological_sort
-from autograd.teaching.drawing.style import figure
+from autograd.teaching.render.style import figure
 
 LABELS = [
     *["θ", "α_1", "w₁", "ŷ", "x̂1", "은닉층", "😀", "a&b", "50%", "$x$", "#1", "a^b~c", "{", "}"],

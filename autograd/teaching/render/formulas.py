@@ -15,7 +15,7 @@ from ...operations import sigmoid
 from ...value.typeset import LOWERED, RAISED, SCRIPTS, Typeset, with_typeset
 from ..model.graph import Graph, is_weighted_sum, name_of
 from ..notation.names import Name, shown
-from .style import Pieces, as_text, figure
+from .style import Pieces, as_text, figure, joined
 
 _MOST_TERMS = 200  # in one formula, which also bounds the recursion
 _MOST_LISTED = 5
@@ -227,10 +227,6 @@ def _is_negative(term: Term) -> bool:
 
 def _subscripted(base: str, index: str) -> Name:
     return Name(with_typeset(base, Typeset(base, subscript=index)))
-
-
-def joined(parts: Iterable[Pieces], between: str) -> Pieces:
-    return [piece for part in parts for piece in (between, *part)][1:]
 
 
 def _listed(items: Sequence[Pieces]) -> Pieces:

@@ -6,18 +6,20 @@ import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .. import nn
-from ..engine import Value
-from ..functions.vectors import as_list
-from ..models.building import activation_name
-from ..models.tables import Array, by_name, samples_and_targets, two_classes
+from ... import nn
+from ...engine import Value
+from ...functions.vectors import as_list
+from ...models.tables import by_name, samples_and_targets
+from ..render.style import BLUE, ORANGE, PALETTE
+from .chart import colour_of
+from .classes import find_classes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes say the same again.
-_COLOURS = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999"
+_COLOURS = BLUE, ORANGE, *PALETTE[2:]  # for curves; shapes and dashes tell them apart too
 _MARKERS = "os^Dv*PXph"
 _DASHES = "-", "--", "-.", ":"
 _GRID = 120  # points a side; contours run smoothly between them
@@ -27,6 +29,9 @@ def loss_curve(history: Any, ax: Axes | None = None, label: str | None = None) -
     """The loss by epoch, from `fit`'s history or a list; or a perceptron's mistakes.
 
     A history's validation loss is drawn too, with a ring round its lowest point.
+
+    >>> loss_curve([1, 0.1, 0.001]).get_yscale()
+    'log'
     """
     counts = hasattr(history, "mistakes")
     series = history.mistakes if counts else getattr(history, "loss", history)
@@ -62,12 +67,20 @@ def loss_curve(history: Any, ax: Axes | None = None, label: str | None = None) -
 
 
 def decision_boundary(
-    model: nn.Module, X: Any, y: Any, ax: Axes | None = None, threshold: float | None = None
+    model: nn.Module,
+    X: ArrayLike,
+    y: ArrayLike,
+    ax: Axes | None = None,
+    threshold: float | None = None,
 ) -> Axes:
     """The samples of a two-feature problem, over the regions where the model picks each class.
 
     One output is compared with `threshold`, which by default suits the labels and the model.
     Of several outputs the largest wins.
+
+    >>> ax = decision_boundary(nn.Perceptron(2), [[0, 0], [1, 1]], [0, 1])
+    >>> ax.get_legend().get_title().get_text()
+    '1 if output > 0'
     """
     X = by_name(X, getattr(model, "fitted_columns", None))
     samples, labels = samples_and_targets(X, y)
@@ -79,70 +92,50 @@ def decision_boundary(
     points = np.vstack([samples, np.column_stack([across.ravel(), up.ravel()])])
     # A perceptron's own predict gives labels, and its sums give a straighter line.
     predict = nn.Module.predict if isinstance(model, nn.Perceptron) else type(model).predict
-    outputs = predict(model, points)
+    outputs = predict(model, points).reshape(len(points), -1)
     if not np.isfinite(outputs).all():
         raise ValueError("the model's output is NaN or infinite, so it has no boundary")
-    if outputs.ndim == 1:
-        classes = list(two_classes(labels))
-        if threshold is None:
-            threshold = _threshold(model, outputs[: len(samples)], labels)
-        scores = np.column_stack([np.full_like(outputs, threshold), outputs])
-    elif threshold is not None:
-        raise ValueError("a threshold is for one output; of several, the largest wins")
-    else:
-        scores, classes = outputs, list(range(outputs.shape[1]))
-        labels = _class_indices(labels, len(classes))
-    scores = scores[len(samples) :].reshape(_GRID, _GRID, -1)
+    classes, count = find_classes(model, outputs[: len(samples)], labels), outputs.shape[1]
+    if classes is None:
+        raise ValueError(
+            f"{count} outputs need class indices from 0 to {count - 1}, or one-hot rows"
+            if count > 1
+            else "one output needs labels of two classes: 0 and 1, or −1 and 1"
+        )
+    if threshold is not None:
+        if count > 1:
+            raise ValueError("a threshold is for one output; of several, the largest wins")
+        classes = classes._replace(threshold=threshold)
+    leads = classes.leads(outputs[len(samples) :]).T.reshape(-1, _GRID, _GRID)
 
     ax = _axes(ax)
-    for k, name in enumerate(classes):
-        # Orange for the first class and blue for the second, as for − and + in every picture.
-        colour, marker = _style(1 - k if k < 2 else k)[0], _style(k)[1]
-        lead = scores[..., k] - np.delete(scores, k, axis=-1).max(axis=-1)
-        if (wins := scores.argmax(axis=-1) == k).all():
-            lead = np.ones_like(lead)  # even by a tie, as for an untrained perceptron
-        if wins.any():
+    for k, (name, lead) in enumerate(zip(classes.names, leads)):
+        colour, marker = colour_of(k), _style(k)[1]
+        if lead.max() > 0:
             ax.contourf(across, up, lead, [0, np.inf], colors=[colour], alpha=0.2)
         if lead.min() < 0 < lead.max():
             ax.contour(across, up, lead, [0], colors="#555555", linewidths=1)
         size = 80 if len(samples) <= 20 else 25
-        x1, x2 = samples[labels == name].T
+        x1, x2 = samples[classes.labels == k].T
         ax.scatter(x1, x2, size, colour, marker=marker, ec="white", label=str(name), zorder=3)
     first, second = getattr(X, "columns", ("x1", "x2"))
     ax.set_xlabel(str(first), parse_math=False)
     ax.set_ylabel(str(second), parse_math=False)
-    title = "class" if threshold is None else f"1 if output > {threshold:g}"
+    title = "class" if count > 1 else f"1 if output > {classes.threshold:g}"
     # Inside the axes, the legend's markers would pass for samples.
     ax.legend(title=title, loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=5, frameon=False)
     return ax
-
-
-def _class_indices(labels: Array, count: int) -> Array:
-    if labels.shape[1:] == (count,):  # one-hot
-        return np.asarray(labels.argmax(axis=1))
-    if labels.ndim != 1 or not np.isin(labels, range(count)).all():
-        raise ValueError(
-            f"{count} outputs need class indices from 0 to {count - 1}, or one-hot rows"
-        )
-    return labels
-
-
-def _threshold(model: nn.Module, outputs: Array, labels: Array) -> float:
-    """½ for an output that estimates a 0/1 label, and 0 for a logit or a signed score."""
-    last: Any = model.layers[-1].neurons[0] if isinstance(model, nn.MLP) else model
-    if activation_name(getattr(last, "activation", None)) == "sigmoid":
-        return 0.5
-    if isinstance(model, nn.Perceptron) or labels.min() < 0:
-        return 0.0
-    # A model does not record its loss, but training leaves one reading nearer to the labels.
-    as_logits = 0.5 + 0.5 * np.tanh(outputs / 2)
-    return 0.0 if np.linalg.norm(as_logits - labels) < np.linalg.norm(outputs - labels) else 0.5
 
 
 def gradient_flow(model: nn.Module, ax: Axes | None = None, label: str | None = None) -> Axes:
     """The mean size of `.grad` over each layer's parameters, on a log scale.
 
     Call `backward()` on a loss first. To compare models, give each the same `ax` and a `label`.
+
+    >>> model = nn.MLP(1, [2, 2, 1], seed=0)
+    >>> model([1]).backward()
+    >>> gradient_flow(model).lines[0].get_xdata().tolist()
+    [1, 2, 3]
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"gradient_flow takes a model, not {type(model).__name__}")
@@ -202,7 +195,7 @@ def _axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def _style(k: int) -> tuple[str, Any, str]:
+def _style(k: int) -> tuple[str, str, str]:
     return _COLOURS[k % len(_COLOURS)], _MARKERS[k % len(_MARKERS)], _DASHES[k % len(_DASHES)]
 
 

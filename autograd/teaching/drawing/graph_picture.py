@@ -1,0 +1,150 @@
+"""`draw` for a graph: which gradients to show, how far to fold, and what to say at the foot."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from ...engine import Value, topological_sort
+from ...value.collector import collector_paused
+from ..notation.names import Name
+from ..render.diagram import Diagram
+from ..render.graph import Graph, describe_paths
+from ..render.graph_diagram import WIDEST, Block, GraphDiagram, refuse_past
+from ..render.style import GRADIENT, MUTED, SLOPE, SMALL, VALUE, Row, Run, figure, note, plural
+from .folding import Fold, foldings
+from .gradients import is_under_way
+
+_NEVER_FOLDED = 30  # nodes
+_MOST_ARROWS = 130
+_MOST_UNFOLDED = 2000, 4000  # nodes and edges; Graphviz needs minutes for many more
+_TALLEST_FOLDED = 1100  # points
+_MOST_NARROW = 12  # boxes; with more, a picture is wide enough for its key on one line
+_MOST_NAMED = 4  # results whose paths are counted
+
+
+@collector_paused()
+def draw_graph(
+    results: Value | Iterable[Value], highlight: Value | str | None, fold: bool, hide_unnamed: bool
+) -> Diagram:
+    graph = Graph(results)
+    start = graph.find(highlight) if isinstance(highlight, str) else highlight
+    if not (start is None or isinstance(start, Value)):
+        raise TypeError(f"highlight is one Value or its label, not {type(start).__name__}")
+    if hide_unnamed:
+        graph.hide([node for node in graph.nodes if not node.label and node is not start])
+    drawing = _Drawing(graph, start)
+    if not fold:
+        refuse_past(graph, *_MOST_UNFOLDED, "draw with fold=False", "Leave fold=True.")
+        return drawing.parts([], bundle=False).diagram(drawing.footer)
+    keep = set(graph.results if len(graph.results) <= _NEVER_FOLDED else [])
+    tried = []
+    for folds, method in foldings(graph, keep if start is None else keep | {start}):
+        parts = drawing.parts(folds, bundle=True)
+        if len(parts.arrows) > _MOST_ARROWS:
+            continue
+        folded = f"{len(graph.visible) - len(parts.ids):,} of {len(graph.visible):,} nodes"
+        remark = [note(f"Folded by {method}: {folded} are in {plural(len(folds), 'block')}.")]
+        diagram = parts.diagram([*drawing.footer, remark] if folds else drawing.footer)
+        width, height, *_ = diagram.placement()
+        fits = width <= WIDEST and (height <= _TALLEST_FOLDED or not folds)
+        if fits or len(graph.visible) <= _NEVER_FOLDED:
+            return diagram
+        tried.append((width, diagram))
+    if not tried:
+        raise ValueError("these results are too entangled to fold. Draw fewer, or use fold=False.")
+    return min(tried, key=lambda pair: pair[0])[1]
+
+
+class _Drawing:
+    """What is shown of a graph, however it is folded."""
+
+    def __init__(self, graph: Graph, start: Value | None) -> None:
+        self.graph, self.start = graph, start
+        self.paths = {} if start is None else graph.paths_from(start)
+        # A backward pass begins by setting its result's gradient to 1.
+        seeded = [result for result in graph.results if result.grad == 1]
+        self.source = (seeded or graph.results)[-1]  # whose gradients are shown
+        self.begun = bool(seeded) and not graph.trouble
+        self.gradients: dict[Value, float] = {}
+        if self.begun or (self.paths and len(graph.results) == 1 and not graph.trouble):
+            fresh = graph.gradients_of(self.source)  # `.grad` may hold other passes, or none
+            self.gradients = {n: fresh[n] for n in topological_sort(self.source) if n.requires_grad}
+        self.by_hand = self.begun and is_under_way(graph, self.gradients)
+        if self.by_hand:
+            self.gradients = {node: node.grad for node in graph.visible if node.grad != 0}
+        self.footer = [*self._key(), *([run] for run in self._notes())]
+
+    def parts(self, folds: list[Fold], bundle: bool) -> GraphDiagram:
+        blocks = list(map(self._block, folds))
+        return GraphDiagram(
+            self.graph, self.gradients, False, self.paths, self._changes, blocks, bundle
+        )
+
+    def _changes(self, node: Value) -> Iterator[str]:
+        """Where the node's attributes no longer say what this pass does."""
+        if repr(self.graph.value(node)) != repr(node.data):
+            yield f".data is now {figure(node.data)}"
+        gradient = self.gradients.get(node, math.nan)
+        if self.begun and not math.isnan(gradient) and figure(node.grad) != figure(gradient):
+            yield f".grad holds {figure(node.grad)}"
+
+    def _block(self, fold: Fold) -> Block:
+        runs = [Run(fold.title, bold=True), note("  ", *fold.detail, "  ")]
+        runs.append(Run([_range([*map(self.graph.as_used, fold.outputs)])], VALUE))
+        if gradients := [self.gradients[node] for node in fold.outputs if node in self.gradients]:
+            runs.append(Run([f"   grad {_range(gradients)} "], GRADIENT))
+        return Block(fold.members, runs)
+
+    def _key(self) -> list[Row]:
+        """What each kind of box and each colour of text means."""
+        boxes = [Run(["blue box: variable     dashed box: constant     "], MUTED, SMALL)]
+        colours = [
+            note("value     ", colour=VALUE),
+            note("on an arrow: local derivative", colour=SLOPE),
+        ]
+        if self.by_hand:
+            colours.insert(1, note("grad = what .grad holds so far     ", colour=GRADIENT))
+        elif self.gradients:
+            source = self.graph.name(self.source)
+            colours.insert(1, note("grad = ∂", source, "/∂node     ", colour=GRADIENT))
+        is_wide = _MOST_NARROW < len(self.graph.visible) <= _NEVER_FOLDED
+        return [boxes + colours] if is_wide else [boxes, colours]
+
+    def _notes(self) -> Iterator[Run]:
+        graph, start = self.graph, self.start
+        whom = graph.name(self.source) if len(graph.results) == 1 else "a result"
+        if start is not None:
+            if not self.paths:
+                yield note(
+                    Name(start.label or "The highlighted Value"), " does not affect ", whom, "."
+                )
+            for result in [y for y in graph.results if y in self.paths][:_MOST_NAMED]:
+                x, y = graph.name(start), graph.name(result)
+                words: list[str | Name] = [
+                    f"In bold: {describe_paths(self.paths[result])} from ",
+                    x,
+                    " to ",
+                    y,
+                    ".",
+                ]
+                if start in self.gradients and result is self.source and not self.by_hand:
+                    words += " ∂", y, "/∂", x, f" = {figure(self.gradients[start])}"
+                yield note(*words)
+        if graph.trouble:
+            yield from map(note, textwrap.wrap(f"No gradients: {graph.trouble}", 80, max_lines=4))
+        elif not self.begun and not self.paths:
+            yield note("No gradients yet: call backward() on ", whom, ".")
+        if graph.hidden:
+            hidden = plural(len(graph.hidden), "unnamed node")
+            yield note(f"{hidden} hidden: an arrow holds the derivative through them.")
+
+
+def _range(numbers: list[float]) -> str:
+    """Such as "−1 to 2", "3", or "0 to 1 and NaN"."""
+    real = [x for x in numbers if not math.isnan(x)]
+    if not real:
+        return "NaN"
+    ends = dict.fromkeys([figure(min(real)), figure(max(real))])
+    return " to ".join(ends) + (" and NaN" if len(real) < len(numbers) else "")

@@ -1,0 +1,1 @@
+"""What every teaching feature uses to show its work: colours, SVG, pages, pictures and players."""

@@ -1,0 +1,58 @@
+// Turns a still picture into a player. Python has drawn every frame.
+function autogradPlayer(root, { controls, layers, frames, opening }) {
+  root.innerHTML = controls;
+  const [back, next, play, slider, caption, stage, ...groups] = root.querySelectorAll(
+    "button, input, .autograd-caption, .autograd-stage, g");
+  const last = frames.length - 1;
+  const drawn = [];
+  let step, timer;
+
+  function show(wanted, playing) {
+    step = slider.value = Math.max(0, Math.min(last, wanted));
+    const frame = frames[step];
+    clearTimeout(timer);
+    timer = playing && step < last && setTimeout(show, 1000 * frame.seconds, step + 1, true);
+    play.textContent = timer ? "Pause" : "Play";
+    // Not `disabled`, which would drop the focus and with it the keys.
+    back.classList.toggle("autograd-inactive", step === 0);
+    next.classList.toggle("autograd-inactive", step === last);
+    root.style.setProperty("--phase", frame.colour);
+    caption.ariaLive = timer ? "off" : "polite";
+    caption.innerHTML = frame.caption;
+    layers.forEach((layer, i) => {
+      const [, markup] = layer.findLast(([first]) => first <= step);
+      if (markup !== drawn[i]) groups[i].innerHTML = drawn[i] = markup;
+    });
+    if (frame.focus) {
+      const svg = stage.firstElementChild;
+      const [x, y] = frame.focus.map((at) => (at * svg.clientWidth) / svg.viewBox.baseVal.width);
+      stage.scrollTo(x - stage.clientWidth / 2, y - stage.clientHeight / 2);
+    }
+  }
+
+  // Only the reader's own action may scroll the page.
+  function turnTo(wanted, playing) {
+    show(wanted, playing);
+    root.scrollIntoView({ block: "nearest" });
+  }
+
+  back.onclick = () => turnTo(step - 1);
+  next.onclick = () => turnTo(step + 1);
+  play.onclick = () => (timer ? turnTo(step) : turnTo(step === last ? 0 : step + 1, true));
+  slider.oninput = () => turnTo(Number(slider.value));
+
+  // The window hears a key before a notebook does.
+  window.addEventListener("keydown", (event) => {
+    const move = { ArrowLeft: -1, PageUp: -1, ArrowRight: 1, PageDown: 1, Home: -last, End: last }[event.key];
+    const isOurs = root.matches(".autograd-page > *, :focus-within");
+    if (!move || !isOurs || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    turnTo(step + move);
+  }, true);
+  root.onclick = () => root.matches(":focus-within") || root.focus({ preventScroll: true });
+  root.tabIndex = 0;
+  // A frame may take its height from its content, as in Colab.
+  if (window !== top) root.style.setProperty("--window", "640px");
+  show(opening);
+}

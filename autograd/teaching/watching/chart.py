@@ -1,0 +1,211 @@
+"""Pieces of SVG for the panels: axes, curves, markers, heat maps and contours.
+
+A place on the page is the complex number x + yj, so that one array holds many places.
+"""
+
+from __future__ import annotations
+
+import base64
+import math
+import struct
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...models.tables import Array
+from ..notation.names import Name, number
+from ..render import svg
+from ..render.film import Panel
+from ..render.style import FAINT, INK, MUTED, PALETTE, PAPER, Run
+
+HEIGHT, TYPE_SIZE = 520, 16  # of a panel, and of its labels
+_SHADES = 24
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def panel(width: float, *layers: Element | Iterable[Element]) -> Panel:
+    """Each layer is one element, or one for each frame. A look that lasts is stored once."""
+    changes = []
+    for layer in layers:
+        looks = [layer] if isinstance(layer, Element) else list(layer)
+        texts = ["", *map(svg.serialise, looks)]
+        changes.append({i: look for i, look in enumerate(looks) if texts[i] != texts[i + 1]})
+    return Panel(width, HEIGHT, changes)
+
+
+class Scale(NamedTuple):
+    """Takes numbers from `low` to `high` to places from `start` to `end`."""
+
+    low: float
+    high: float
+    start: float
+    end: float
+    log: bool = False
+
+    def __call__(self, x: ArrayLike) -> Array:
+        """A number off the scale is placed far off it, but not endlessly."""
+        low, high, x = (np.log10(n) if self.log else np.asarray(n) for n in (*self[:2], x))
+        share = np.clip((x - low) / (high - low), -20, 20)
+        return np.asarray(self.start + share * (self.end - self.start))
+
+    def ticks(self, least_step: float = 0) -> dict[float, str]:
+        """Round numbers, by their places."""
+        if self.log:
+            first, last = math.ceil(math.log10(self.low)), math.floor(math.log10(self.high))
+            powers = range(last, first - 1, -((last - first) // 4 + 1))
+            return {
+                float(self(10.0**p)): f"10{str(p).translate(_RAISED)}" if p else "1" for p in powers
+            }
+        rough = max((self.high - self.low) / 4.5, least_step)
+        unit = 10.0 ** math.floor(math.log10(rough))
+        step = next(m * unit for m in (1, 2, 5, 10) if m * unit >= rough)
+        multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
+        return {float(self(i * step)): number(i * step, 5) for i in multiples}
+
+
+def scale_for(numbers: Array, start: float, end: float, log: bool = False) -> Scale:
+    """A scale with a little room around those of the numbers that it can show."""
+    numbers = numbers[(np.abs(numbers) < 1e300) & ((numbers > 1e-300) | (not log))]
+    low, high = (float(numbers.min()), float(numbers.max())) if numbers.size else (1.0, 1.0)
+    if log:
+        return Scale(min(low, high / 10) / 2, high * 2, start, end, log)
+    margin = 0.08 * (high - low) if high - low > 1e-9 * abs(high) else abs(high) or 1.0
+    return Scale(low - margin, high + margin, start, end)
+
+
+class Axes(NamedTuple):
+    x: Scale
+    y: Scale
+
+    def place(self, xs: ArrayLike, ys: ArrayLike) -> Array:
+        return np.asarray(self.x(xs) + 1j * self.y(ys))
+
+    def frame(
+        self, x_name: str | Name, y_name: str | Name, *, least_steps: Sequence[float] = (0, 0)
+    ) -> Element:
+        """A border, with numbers and names. An axis with no name for x gets no numbers either."""
+        left, right, bottom, top = self.x.start, self.x.end, self.y.start, self.y.end
+        across = self.x.ticks(least_steps[0]) if x_name else {}
+        return svg.group(
+            svg.rect(left, top, right - left, bottom - top, fill="none", stroke=FAINT),
+            *(label(x, bottom + 19, words) for x, words in across.items()),
+            *(
+                label(left - 6, y + 5, words, "end")
+                for y, words in self.y.ticks(least_steps[1]).items()
+            ),
+            label((left + right) / 2, bottom + 40, x_name, colour=INK),
+            svg.group(
+                label(-(top + bottom) / 2, left - 46, y_name, colour=INK), transform="rotate(-90)"
+            ),
+        )
+
+    def clip(self, *children: Element) -> Element:
+        """An inner <svg> hides what falls outside it, and needs no id as a clip path would."""
+        x, y = self.x.start, self.y.end
+        width, height = self.x.end - x, self.y.start - y
+        view = f"{x} {y} {width} {height}"
+        return svg.element("svg", *children, x=x, y=y, width=width, height=height, viewBox=view)
+
+    def curve(self, xs: Array, ys: Array, colour: str) -> Element:
+        """Where the curve first leaves the axes, an arrowhead says how far it goes."""
+        drawn = svg.group(self.clip(line(self.place(xs, ys), colour, 2.6)))
+        exits = (
+            (ys > self.y.high, "▲", np.max, self.y.end + 17),
+            (ys < self.y.low, "▼", np.min, self.y.start - 6),
+        )
+        for outside, arrowhead, furthest, y in exits:
+            if outside.any():
+                x, words = float(self.x(xs[outside][0])), f"to {number(furthest(ys[outside]), 2)}"
+                if x < (self.x.start + self.x.end) / 2:
+                    mark = label(x - 6, y, f"{arrowhead} {words}", "start", colour)
+                else:
+                    mark = label(x + 6, y, f"{words} {arrowhead}", "end", colour)
+                drawn.append(svg.group(mark, stroke=PAPER, stroke_width=4, paint_order="stroke"))
+        return drawn
+
+
+def label(
+    x: float, y: float, words: str | Name, anchor: str = "middle", colour: str = MUTED
+) -> Element:
+    return svg.text(x, y, [Run([words], colour, TYPE_SIZE)], anchor)
+
+
+def heading(x: float, y: float, title: str, detail: str = "") -> Element:
+    bold = svg.text(x, y, [Run([title], INK, 20, bold=True)], "start")
+    return svg.group(bold, label(x, y + 22, detail, "start"))
+
+
+def legend(x: float, y: float, entries: Iterable[tuple[Element, str]], room: float) -> Element:
+    """Rows of (a symbol drawn around the origin, its meaning)."""
+    rows, along = svg.group(), 0.0
+    for symbol, words in entries:
+        if along + 20 + 9 * len(words) > room:
+            along, y = 0, y + 22
+        rows.append(
+            svg.group(symbol, label(14, 5, words, "start"), transform=f"translate({x + along} {y})")
+        )
+        along += 36 + 9 * len(words)
+    return rows
+
+
+def line(places: Array, colour: str, width: float) -> Element:
+    """A line through the places, with a gap at any that is not finite."""
+    path, pen = "", "M"
+    for at, is_finite in zip(places, np.isfinite(places)):
+        path += f"{pen}{at.real:.1f},{at.imag:.1f}" if is_finite else ""
+        pen = "L" if is_finite else "M"
+    return svg.stroke(path, colour, width, stroke_linejoin="round")
+
+
+def markers(places: Array, r: float, square: bool = False, **look: str | float) -> Element:
+    """Circles or squares, as one path."""
+    shape = (
+        f"m-{r:g},-{r:g}h{2 * r:g}v{2 * r:g}h-{2 * r:g}z"
+        if square
+        else f"m0,-{r:g}a{r:g},{r:g} 0 1 0 .01,0z"
+    )
+    path = "".join(f"M{at.real:.1f},{at.imag:.1f}{shape}" for at in places[np.isfinite(places)])
+    return svg.element("path", d=path, **look)
+
+
+def colour_of(k: int) -> str:
+    return PALETTE[k % len(PALETTE)]
+
+
+def heat_map(x: float, y: float, size: float, hues: Array, strengths: Array) -> Element:
+    """A square of pixels, each a colour of the palette at a strength from 0 (white) to 1."""
+    hues = hues % len(PALETTE)
+    shades = np.rint(np.nan_to_num(np.clip(strengths, 0, 1)) * (_SHADES - 1))
+    # Each row of a PNG starts with the number of its filter, and 0 is none.
+    pixels = np.pad(hues * _SHADES + shades, ((0, 0), (1, 0))).astype(np.uint8)
+    full = np.array([list(bytes.fromhex(colour[1:])) for colour in PALETTE[: hues.max() + 1]])
+    palette = 255 + (full[:, None] - 255) * np.linspace(0, 1, _SHADES)[:, None]
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", *hues.shape, 8, 3, 0, 0, 0),  # 8 bits, with a palette
+        b"PLTE" + palette.astype(np.uint8).tobytes(),
+        b"IDAT" + zlib.compress(pixels.tobytes()),
+        b"IEND",
+    ]
+    png = b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )
+    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    return svg.element("image", x=x, y=y, width=size, height=size, href=source)
+
+
+def zero_contour(heights: Array, places: Array) -> Element:
+    """The line where a grid's heights cross 0: in each cell, between the sides that do."""
+    points = np.stack([places.real, places.imag, heights], axis=-1)
+    corners = np.stack([points[:-1, :-1], points[:-1, 1:], points[1:, 1:], points[1:, :-1]], axis=2)
+    corners = corners[np.isfinite(corners).all(axis=(2, 3))]
+    following = np.roll(corners, -1, axis=1)
+    crosses = (corners[..., 2] > 0) != (following[..., 2] > 0)  # on two sides of a cell, or four
+    a, b = corners[crosses], following[crosses]
+    ends = (a + (b - a) * (a[:, 2:] / (a[:, 2:] - b[:, 2:])))[:, :2].reshape(-1, 4)
+    path = "".join("M{:.1f},{:.1f} {:.1f},{:.1f}".format(*pair) for pair in ends.tolist())
+    return svg.stroke(path, INK, 2.5, stroke_linecap="round")

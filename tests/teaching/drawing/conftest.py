@@ -1,0 +1,142 @@
+"""`tab`: one way to drive Chromium, through Playwright, and Firefox, through WebDriver BiDi.
+
+Playwright needs a patched Firefox of its own. The system's speaks BiDi, which is JSON on a socket.
+"""
+
+import base64
+import json
+import shutil
+import subprocess
+
+import pytest
+
+KEYS = {  # as WebDriver spells them
+    "ArrowLeft": "\ue012",
+    "ArrowRight": "\ue014",
+    "Control": "\ue009",
+    "End": "\ue010",
+    "Home": "\ue011",
+    "PageDown": "\ue00f",
+    "PageUp": "\ue00e",
+}
+
+
+class Tab:
+    """`problems` collects a page's errors, and whatever it tries to fetch."""
+
+    def __init__(self, folder):
+        self.folder, self.problems = folder, []
+
+    def open(self, html, width=1280, height=720):
+        (self.folder / "page.html").write_text(html, "utf-8")
+        self.go((self.folder / "page.html").as_uri(), {"width": width, "height": height})
+
+    def each(self, selector, expression="e.innerText"):
+        """A JavaScript expression's value for each element `e` that matches."""
+        return self.run(f"[...document.querySelectorAll({selector!r})].map(e => {expression})")
+
+    def click(self, selector, index=0):
+        self.run(f"document.querySelectorAll({selector!r})[{index}].scrollIntoView(false)")
+        box = self.each(selector, "e.getBoundingClientRect().toJSON()")[index]
+        self.click_at(round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2))
+
+    def note_request(self, url):
+        if not url.startswith(("file:", "data:")):
+            self.problems.append(url)
+
+
+class ChromiumTab(Tab):
+    def __init__(self, browser, folder):
+        super().__init__(folder)
+        self.page = page = browser.new_page(offline=True)
+        page.on("pageerror", lambda error: self.problems.append(error))
+        page.on("request", lambda request: self.note_request(request.url))
+        self.run, self.press, self.click_at = page.evaluate, page.keyboard.press, page.mouse.click
+        self.screenshot, self.close = page.screenshot, page.close
+
+    def go(self, url, viewport):
+        self.page.set_viewport_size(viewport)
+        self.page.goto(url)
+
+
+class FirefoxTab(Tab):
+    def __init__(self, socket, folder):
+        super().__init__(folder)
+        self.socket = socket
+        self.context = self.send("browsingContext.create", type="tab")["context"]
+        events = ["log.entryAdded", "network.beforeRequestSent"]
+        self.send("session.subscribe", events=events, contexts=[self.context])
+
+    def send(self, method, **params):
+        self.socket.send(json.dumps({"id": 0, "method": method, "params": params}))
+        while (message := json.loads(self.socket.recv(timeout=60)))["type"] == "event":
+            event = message["params"]
+            if "request" in event:
+                self.note_request(event["request"]["url"])
+            elif event["level"] == "error":
+                self.problems.append(event["text"])
+        assert message["type"] == "success", message
+        return message["result"]
+
+    def go(self, url, viewport):
+        self.send("browsingContext.setViewport", context=self.context, viewport=viewport)
+        self.send("browsingContext.navigate", context=self.context, url=url, wait="complete")
+
+    def run(self, expression):
+        expression, target = f"JSON.stringify(({expression}) ?? null)", {"context": self.context}
+        done = self.send(
+            "script.evaluate", expression=expression, target=target, awaitPromise=False
+        )
+        assert done["type"] == "success", done
+        return json.loads(done["result"]["value"])
+
+    def act(self, device, actions):
+        source = {"type": device, "id": device, "actions": actions}
+        self.send("input.performActions", context=self.context, actions=[source])
+
+    def press(self, chord):
+        keys = [KEYS.get(key, key) for key in chord.split("+")]
+        self.act("key", [{"type": t, "value": key} for t in ("keyDown", "keyUp") for key in keys])
+
+    def click_at(self, x, y):
+        press = [{"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp")]
+        self.act("pointer", [{"type": "pointerMove", "x": x, "y": y}, *press])
+
+    def screenshot(self):
+        shot = self.send("browsingContext.captureScreenshot", context=self.context)
+        return base64.b64decode(shot["data"])
+
+    def close(self):
+        self.send("browsingContext.close", context=self.context)
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    """A socket to a Firefox of our own."""
+    if not (program := shutil.which("firefox") or shutil.which("firefox-esr")):
+        pytest.skip("these tests need a browser: put `firefox` or `firefox-esr` on PATH")
+    client = pytest.importorskip("websockets.sync.client")
+    profile = tmp_path_factory.mktemp("firefox")
+    command = [program, "--headless", "--remote-debugging-port=0", "--profile", profile]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = next(line.split()[-1] for line in process.stderr if "ws://" in line)
+            with client.connect(f"{address}/session", max_size=None, proxy=None) as socket:
+                start = {"id": 0, "method": "session.new", "params": {"capabilities": {}}}
+                socket.send(json.dumps(start))
+                socket.recv(timeout=60)
+                yield socket
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(
+    params=[("browser", ChromiumTab), ("firefox", FirefoxTab)], ids=["chromium", "firefox"]
+)
+def tab(request, tmp_path):
+    """Afterwards, checks that its pages raised no error and fetched nothing."""
+    name, kind = request.param
+    tab = kind(request.getfixturevalue(name), tmp_path)
+    yield tab
+    tab.close()
+    assert not tab.problems
