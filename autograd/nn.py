@@ -44,7 +44,7 @@ class Neuron(Module):
         layer_size: int = 1,  # the wider its layer, the smaller its first weights
     ) -> None:
         self.activation = building.activation(activation)
-        self.w = building.random_weights(n_inputs, layer_size, self.activation, seed)
+        self.w = building.random_weights(self, n_inputs, layer_size, self.activation, seed)
         self.b = building.parameter(0.0, "b") if bias else None
         self.labels = "z", "a"
 
@@ -138,7 +138,7 @@ class MLP(Module):
         widths, numbers = building.given_weights(weights, biases)
         model = cls(widths[0], widths[1:], activation, output, biases is not None, seed=0)
         neurons = [neuron for layer in model.layers for neuron in layer.neurons]
-        building.set_weights([p for neuron in neurons for p in neuron.parameters()], numbers)
+        building.set_weights(neurons, numbers)
         return model
 
     def relabel(self, notation: str | notations.Namer = "moon") -> Self:

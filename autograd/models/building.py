@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import operator
 import random
+import struct
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
@@ -13,6 +15,8 @@ from ..functions import mathematics
 from ..functions.vectors import as_list
 from ..numerics.floats import as_float, count
 from ..numerics.operation import OPERATIONS, T
+from ..value.attributes import numbers_of
+from .module import Module
 
 Activation = str | Callable[[Value], Value]
 Sample = Scalar | Iterable[Scalar]
@@ -81,11 +85,28 @@ def parameter(number: float, label: str) -> Value:
     return leaf
 
 
-def random_weights(n_inputs: int, layer_size: int, function: object, seed: Seed) -> list[Value]:
-    """He's range suits rectifiers and Glorot's the rest: signals then neither die nor explode."""
+def random_weights(
+    neuron: Module, n_inputs: int, layer_size: int, function: object, seed: Seed
+) -> list[Value]:
+    """He's range suits rectifiers and Glorot's the rest: signals then neither die nor explode.
+
+    The neuron keeps their checksum, so that `fit` can tell whether anything has changed them.
+    """
     n, uniform = widths(n_inputs, [layer_size])[0], generator(seed).uniform
     limit = math.sqrt(6 / (n if activation_name(function) in _RECTIFIERS else n + layer_size))
-    return [parameter(uniform(-limit, limit), f"w{i + 1}") for i in range(n)]
+    numbers = [uniform(-limit, limit) for _ in range(n)]
+    neuron.drawn_checksum = checksum(numbers)
+    return [parameter(number, f"w{i + 1}") for i, number in enumerate(numbers)]
+
+
+def checksum(numbers: Iterable[float]) -> int:
+    numbers = list(numbers)
+    return zlib.crc32(struct.pack(f"<{len(numbers)}d", *numbers))
+
+
+def is_as_drawn(neuron: Module) -> bool:
+    """Whether its weights, leaving aside its bias, are still the random ones that it began with."""
+    return neuron.drawn_checksum == checksum(numbers_of(vars(neuron)["w"]))
 
 
 def given_weights(
@@ -112,7 +133,10 @@ def given_weights(
     return found, numbers
 
 
-def set_weights(parameters: Sequence[Value], numbers: Sequence[float]) -> None:
+def set_weights(neurons: Sequence[Module], numbers: Sequence[float]) -> None:
+    for neuron in neurons:
+        neuron.drawn_checksum = None  # these weights are given, whatever they look like
+    parameters = [leaf for neuron in neurons for leaf in neuron.parameters()]
     for leaf, number in zip(parameters, numbers, strict=True):
         leaf.data = number
         if not math.isfinite(leaf.data):

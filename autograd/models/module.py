@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from ..engine import Value
 from ..value.attributes import clear_grads, mark_as_parameters
@@ -17,6 +17,18 @@ if TYPE_CHECKING:
     from .tables import Array
 
 Members = Iterable[tuple[Any, object]]  # each with its name, key or place
+
+
+class Scale(TypedDict):
+    """The scale at which `fit` trains a model. A table that is left as it is has None."""
+
+    rows: int  # how many it was decided from
+    inputs: list[list[float]] | None  # the columns' means, and then their deviations
+    targets: list[list[float]] | None
+
+
+# For a model that has been trained, or was given its weights, on data that `fit` has not measured.
+UNDECIDED: Scale = {"rows": 0, "inputs": None, "targets": None}
 
 
 class Module:
@@ -35,6 +47,8 @@ class Module:
 
     # The names of the columns of the DataFrame that it was first fitted on, if there was one.
     fitted_columns: tuple[str, ...] | None = None
+    fitted_scale: Scale | None = None  # None until it is fitted or loaded
+    drawn_checksum: int | None = None  # of a neuron's random first weights
 
     def __new__(cls, *_: object, **options: object) -> Self:
         if cls.__init__.__module__ == "autograd.nn":  # a user's own class may take any keywords

@@ -16,7 +16,10 @@ Array = NDArray[Any]
 
 
 def table(data: Any, name: str) -> Array:
-    """One row per sample, as float64. Ints stay int64, since a model may use them as indices."""
+    """A copy, with one row per sample, as float64.
+
+    Ints stay int64, since a model may use them as indices.
+    """
     if hasattr(data, "toarray"):
         raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
     if isinstance(data, np.ndarray) and hasattr(data, "filled"):  # masked: missing, not numbers
@@ -32,10 +35,10 @@ def table(data: Any, name: str) -> Array:
     if array.size == 0:
         raise ValueError(f"{name} is empty: its shape is {array.shape}")
     if array.dtype.kind in "iub" and np.can_cast(array.dtype, np.int64):
-        return np.ascontiguousarray(array, np.int64)
+        return np.array(array, np.int64, order="C")
     if array.dtype.kind not in "uf":
         array = _numbers(np.asarray(data, dtype=object), name)
-    array = np.ascontiguousarray(array, np.float64)
+    array = np.array(array, np.float64, order="C")
     if not np.isfinite(array).all():
         at = tuple(np.argwhere(~np.isfinite(array))[0])
         found = "NaN" if np.isnan(array[at]) else "an infinity"
@@ -43,7 +46,7 @@ def table(data: Any, name: str) -> Array:
     return array
 
 
-def samples_and_targets(X: Any, y: Any, of: str = "") -> tuple[Array, Array]:
+def samples_and_targets(X: object, y: object, of: str = "") -> tuple[Array, Array]:
     samples, targets = table(X, f"{of}X"), table(y, f"{of}y")
     if len(samples) != len(targets):
         raise ValueError(f"{of}X has {len(samples)} samples but y has {len(targets)} targets")
@@ -104,7 +107,7 @@ def _numbers(objects: Array, name: str) -> Array:
     return np.reshape(np.array(numbers), objects.shape)
 
 
-def _ragged(data: Any, name: str) -> str:
+def _ragged(data: Sequence[object], name: str) -> str:
     lengths = [len(row) if hasattr(row, "__len__") else "no" for row in data]
     for i, length in enumerate(lengths):
         if length != lengths[0]:
@@ -112,5 +115,5 @@ def _ragged(data: Any, name: str) -> str:
     return f"the rows of {name} differ in shape"
 
 
-def _place(at: tuple[Any, ...]) -> str:
+def _place(at: tuple[object, ...]) -> str:
     return f"row {at[0]}" + "".join(f", column {i}" for i in at[1:2])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine import Value
-from ..models.module import Members, Module, members
+from ..models.module import UNDECIDED, Members, Module, members
 from ..models.tables import Array
 from ..nn import MLP, Layer, Neuron
 from ..transforms import trees
@@ -51,7 +51,7 @@ def state_dict(model: Module) -> dict[str, Array]:
 def load_state_dict(model: Module, state: Mapping[str, Any]) -> None:
     wanted = {part.name: part for part in _parts(model)}
     if not any(part.replace and name in state for name, part in wanted.items()):
-        # Release 0.1.0 stored no plain numbers, and its files must load.
+        # A state may hold the weights alone. The model's plain numbers then stay as they are.
         wanted = {name: part for name, part in wanted.items() if not part.replace}
     if wanted.keys() != state.keys():
         missing = [name for name in wanted if name not in state]
@@ -75,6 +75,7 @@ def load_state_dict(model: Module, state: Mapping[str, Any]) -> None:
     for replace in replacements:
         replace()
     set_at_once(list(numbers), numbers.values())
+    vars(model)["fitted_scale"] = UNDECIDED  # any scale that it had belonged to the old weights
 
 
 def leaves_in_order(model: Module) -> list[Value]:

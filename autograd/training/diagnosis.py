@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from .. import losses
-from ..engine import Value
+from .. import losses, nn
+from ..engine import Scalar, Value
 from ..models.building import activation_name
-from ..models.dropout import using
-from ..transforms import trees
-from ..transforms.derivatives import as_node
-from ..transforms.nodes import ancestors
+from ..models.tables import Array
+from ..transforms.nodes import ancestors, as_node
 from .data import Data
-from .objective import SQUARED_ERRORS
-from .scaling import LARGE, is_off_scale, is_plain_mlp
+from .objective import SQUARED_ERRORS, LossFunction, Model
+from .prediction import predict
+from .scale import LARGE, is_off_scale, layers_of
+from .standard_form import StandardForm
 
-_ROWS_TO_TRY = 32
 _RANGES = {"sigmoid": (0, 1), "tanh": (-1, 1), "relu": (0, np.inf), "softplus": (0, np.inf)}
 
 
@@ -47,85 +44,88 @@ def check_graph(nodes: Sequence[Value], parameters: set[int], step_began: int) -
             )
 
 
-def _squashed_by(logits: Sequence[Any]) -> str | None:
+def _squashed_by(logits: Sequence[Scalar]) -> str | None:
     names = set(map(_name, logits))
     if names in ({"sigmoid"}, {"softmax"}):
         return names.pop()
     if names == {"divide"}:  # written out, as 1 / (1 + exp(−z)) or exp(z) / Σ exp(z)
-        shares = [logit.peek() for logit in logits]
+        shares = [as_node(logit).peek() for logit in logits]
         if len(shares) > 1:
             return "softmax" if min(shares) >= 0 and abs(sum(shares) - 1) < 1e-12 else None
-        top, bottom = logits[0].operands
-        if top == 1 and _name(bottom) == "add" and "exp" in map(_name, bottom.operands):
-            return "sigmoid" if 1 in bottom.operands else None
+        top, bottom = as_node(logits[0]).operands
+        terms = as_node(bottom).operands
+        if top == 1 and _name(bottom) == "add" and "exp" in map(_name, terms) and 1 in terms:
+            return "sigmoid"
     return None
 
 
-def _name(node: Any) -> str:
+def _name(node: Scalar) -> str:
     return node.op.name if isinstance(node, Value) and node.op and node.op.is_built_in else ""
 
 
-def why_constant(model: Any, loss: Any, data: Data, last_loss: float) -> str | None:
+def why_constant(
+    model: Model, loss: LossFunction, data: Data, last_loss: float, form: StandardForm
+) -> str | None:
     """If the trained model gives one answer to samples whose targets differ, the likely cause."""
-    if last_loss < 0.5 * _floor_for_a_constant(loss, data):
+    if data.weights is None and last_loss < 0.5 * _floor_for_a_constant(loss, data.targets):
         return None
+    few = data.some(32)
     # A user's own code may count its calls, so run it again only where there is cause to suspect.
     # Small whole numbers are no such cause: they may be tokens or classes.
-    tables = [
-        table
-        for table in (data.samples, data.targets)
-        if table.dtype.kind == "f" or np.ptp(table) > 1000
-    ]
-    if not (is_plain_mlp(model) or any(map(is_off_scale, tables))):
+    if not (isinstance(model, nn.MLP) and layers_of(model)) and not any(
+        (table.dtype.kind == "f" or np.ptp(table) > 1000) and is_off_scale(table)
+        for table in data.columns()[:2]
+    ):
         return None
-    rows = np.unique(np.linspace(0, len(data.samples) - 1, _ROWS_TO_TRY).astype(int))
-    samples, targets = data.samples[rows], data.targets[rows].astype(float)
-    if (samples == samples[0]).all() or (targets == targets[0]).all():
+    spread = np.ptp(few.targets, axis=0).max()
+    if not spread or (few.samples == few.samples[0]).all():
         return None
-    spread = float(np.ptp(targets, axis=0).max())
     # For other losses the output need not be in the targets' units.
-    tolerance = 0.005 * spread if loss in SQUARED_ERRORS else 0.001 * min(1.0, spread)
-    first: list[float] = []
-    with using(None):
-        for sample in samples.tolist():
-            output = [as_node(y).peek() for y in trees.flatten(model(sample))[0]]
-            first = first or output
-            close = [math.isclose(a, b, abs_tol=tolerance) for a, b in zip(output, first)]
-            if not (close and all(close)):
-                return None
-    return f"after training, the model's output is all but constant: {_cause(model, data)}"
+    tolerance = 0.005 * spread if loss in SQUARED_ERRORS else 0.001 * min(1, spread)
+    try:
+        outputs = predict(model, few.samples, False)
+    except (TypeError, ValueError):  # its outputs make no table
+        return None
+    if not np.allclose(outputs, outputs[0], 1e-9, tolerance):
+        return None
+    return f"after training, the model's output is all but constant: {_cause(model, data, form)}"
 
 
-def _floor_for_a_constant(loss: Any, data: Data) -> float:
+def _floor_for_a_constant(loss: LossFunction, targets: Array) -> float:
     """A mean loss that no constant model can go below, where one is known."""
-    if data.weights is None and loss in SQUARED_ERRORS:
+    if loss in SQUARED_ERRORS:
         with np.errstate(over="ignore"):
-            return 0.5 * float(data.targets.var(axis=0).mean())
-    if data.weights is None and loss is losses.cross_entropy:
-        shares = np.unique(data.targets, return_counts=True)[1] / len(data.targets)
+            return 0.5 * float(targets.var(axis=0).mean())
+    if loss is losses.cross_entropy:
+        shares = np.unique(targets, return_counts=True)[1] / len(targets)
         return float(-shares @ np.log(shares))
-    return -math.inf
+    return -np.inf
 
 
-def _cause(model: Any, data: Data) -> str:
-    if is_plain_mlp(model):
-        output = activation_name(model.layers[-1].neurons[0].activation) or ""
-        low, high = _RANGES.get(output, (-np.inf, np.inf))
-        fits_targets = data.targets[0].size == len(model.layers[-1].neurons)
-        if fits_targets and not low <= data.targets.min() <= data.targets.max() <= high:
+def _cause(model: Model, data: Data, form: StandardForm) -> str:
+    layers = layers_of(model)
+    *hidden, output = [activation_name(layer[0].activation) for layer in layers] or [None]
+    if output in _RANGES and data.targets[0].size == len(layers[-1]):
+        low, high = _RANGES[output]
+        if not low <= data.targets.min() <= data.targets.max() <= high:
             return (
                 f"its {output} output lies between {low} and {high}, and the targets do not. "
                 'Use output="identity".'
             )
-    for name, table in ("X", data.samples), ("y", data.targets):
-        if is_off_scale(table):
-            size = float(abs(table).max())
+    for name, table, scaled in ("X", data.samples, form.inputs), ("y", data.targets, form.units):
+        if not scaled and is_off_scale(table):
+            size = abs(table).max()
             effect = "saturates or kills its units" if size > LARGE else "hides the differences"
             return (
                 f"{name} is far from unit scale (up to {size:.3g}), which {effect}. Standardise "
                 f"{name}, or give fit a new MLP and no optimizer, and it scales the data itself."
             )
+    if output in ("identity", "sigmoid", "tanh") and set(hidden) <= {"identity"}:
+        return (
+            "with no hidden activation the network is linear, and a linear network cannot fit "
+            'this data. Give it a hidden layer with an activation such as "tanh".'
+        )
     return (
         "its units are saturated, dead or all alike, or it has found nothing in X that tells the "
-        "targets apart. Start from new random weights, with a lower learning rate."
+        "targets apart. Start from a new model's random weights, with a lower learning rate."
     )

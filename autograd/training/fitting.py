@@ -4,131 +4,188 @@ from __future__ import annotations
 
 import contextlib
 import math
-import operator
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Literal, NoReturn
+
+from numpy.typing import ArrayLike
 
 from .. import losses, nn, optim
 from ..engine import Value
 from ..models.building import says_stop
-from ..models.tables import by_name, column_names
+from ..models.module import UNDECIDED, Scale
+from ..models.optimizer_state import Rate
+from ..models.tables import column_names
 from ..numerics.floats import count
 from ..value.attributes import clear_grads, grads_of, numbers_of, set_at_once
 from .choice import check_choice
-from .data import Draws, read
+from .data import Data, Draws, read
 from .diagnosis import why_constant
 from .history import History
-from .objective import Objective
+from .objective import LossFunction, Model, Objective
 from .progress import Progress
 from .run import Run
-from .scaling import Scaling
+from .scale import FEW, choose_scale, layers_of
+from .standard_form import StandardForm, can_fold
 from .steps import Steps
+
+Callback = Callable[[History], object]
+_RATE = 0.03  # of the default optimiser
+_LONGEST_WARM_UP = 200  # steps
 
 
 def fit(
-    model: Any,
-    X: Any,
-    y: Any,
-    loss: Callable[[Any, Any], Any] = losses.mse,
-    optimizer: Any = None,
+    model: Model,
+    X: ArrayLike,
+    y: ArrayLike,
+    loss: LossFunction = losses.mse,
+    optimizer: optim.Optimizer | None = None,
     epochs: int = 1000,
     batch_size: int | None = None,
     seed: int | None = None,
-    progress: bool | str = "auto",
-    compile: bool | str = "auto",
+    progress: bool | Literal["auto"] = "auto",
+    compile: bool | Literal["auto"] = "auto",
     shuffle: bool = True,
-    validation: tuple[Any, Any] | None = None,
+    validation: tuple[ArrayLike, ArrayLike] | None = None,
     patience: int | None = None,
-    sample_weight: Any = None,
-    callback: Callable[[History], Any] | None = None,
+    sample_weight: ArrayLike | None = None,
+    callback: Callback | None = None,
+    on_start: Callback | None = None,
+    **unknown: NoReturn,
 ) -> History:
     """Train `model` to lower the mean of `loss(model(x), target)` over each batch.
 
-    The default optimiser is Adam at a rate of 0.03; with it, an `MLP` copes with data of any scale.
+    The default optimiser is Adam at a rate of 0.03. With it, an `MLP`, a `Layer` or a `Neuron`
+    copes with data of any scale. For another rate, pass `optim.Adam(model.parameters(), lr=…)`.
+
     The default batch is the whole set. Smaller batches are drawn in a new order each epoch, from
     `seed`, unless `shuffle` is False. `sample_weight` makes the mean a weighted one.
 
+    `on_start(history)` runs once, when the model holds the weights that the first step starts from.
     After each epoch the loss on `validation=(X, y)` joins `history.val_loss`, and then
     `callback(history)` runs, and may return True to stop. With `patience`, training stops after
     that many epochs without a lower validation loss, and the model ends with its best weights.
 
     `compile` is True (compile or raise), False (run on Values) or "auto" (by the job's size).
     Afterwards every parameter's `.grad` is 0.
+
+    >>> model = nn.MLP(1, [1], seed=0)
+    >>> history = fit(model, [[0], [1], [2]], [1, 3, 5], epochs=500)
+    >>> model.predict([[10]]).round().tolist()
+    [21.0]
     """
+    if unknown:
+        raise TypeError(
+            f"fit has no argument {min(unknown)!r}. A learning rate, momentum or weight decay "
+            "belongs to the optimiser: fit(model, X, y, optimizer=optim.SGD(model.parameters(), "
+            "lr=0.1))"
+        )
     if isinstance(model, type) or not callable(model):
         raise TypeError("fit's first argument is a model, such as nn.MLP(2, [4, 1])")
     if not callable(loss):
         raise TypeError(f"loss must be a function, such as losses.mse, not {loss!r}")
-    if callback is not None and not callable(callback):
-        raise TypeError(f"callback must be a function of the history, not {callback!r}")
+    if not all(given is None or callable(given) for given in (callback, on_start)):
+        raise TypeError("callback and on_start must be functions of the history")
     if patience is not None and validation is None:
         raise ValueError("patience watches the validation loss, so it needs validation=(X, y)")
-    X = by_name(X, getattr(model, "fitted_columns", None))
-    data, held_out = read(X, y, sample_weight, validation)
+    # What a Module remembers is set through `vars`, which works on a frozen dataclass too.
+    remembered = vars(model) if isinstance(model, nn.Module) else {}
+    names = getattr(model, "fitted_columns", None) or column_names(X)
+    data, held_out = read(X, y, sample_weight, validation, names)
     epochs, n = count(epochs, "epochs", least=0), len(data.samples)
     batch = n if batch_size is None else min(count(batch_size, "batch_size"), n)
     seed = seed if seed is None else count(seed, "seed", least=0)
-    patience = patience if patience is None else count(patience, "patience", least=0)
+    patience = patience if patience is None else max(count(patience, "patience", least=0), 1)
     check_choice(progress, "progress")
     check_choice(compile, "compile")
-    may_scale = optimizer is None and epochs > 0
+    is_default = optimizer is None
     optimizer, parameters = _optimizer_and_parameters(model, optimizer)
 
-    history, scaling, bar = History(), Scaling(model, loss), Progress(epochs, progress)
-    with _undone_by_bad_input(model, optimizer, parameters, history, held_out is not None):
-        if isinstance(model, nn.Module) and not model.fitted_columns and column_names(X):
-            vars(model)["fitted_columns"] = column_names(X)  # even in a frozen dataclass
-        with contextlib.ExitStack() as at_the_end:  # however the run ends, and in reverse order
-            at_the_end.callback(bar.close)
-            at_the_end.callback(scaling.make_raw)
-            if may_scale:
-                scaling.begin(data)
-            objective = Objective(model, loss, scaling.units)
-            draws = Draws(n, shuffle and batch < n, seed)
-            steps = Steps(objective, optimizer, parameters, scaling.of(data), draws)
-            held_out = held_out and scaling.of(held_out)
-            run = Run(steps, held_out, epochs, batch, compile, history, bar)
-            at_the_end.callback(steps.zero_grad, even_if_clean=callback is not None)
-            at_the_end.callback(run.close)
-            _train(run, scaling, patience, callback)
-    if epochs and (cause := why_constant(model, loss, data, history.loss[-1])):
+    history, form, counted = History(), StandardForm(), data.that_counts()
+    with contextlib.ExitStack() as at_the_end:  # however the run ends, and in reverse order
+        at_the_end.enter_context(
+            _undone_by_bad_input(remembered, optimizer, parameters, history, held_out is not None)
+        )
+        at_the_end.callback(form.make_raw)
+        at_the_end.callback(clear_grads, parameters)
+        if is_default and epochs:
+            remembered["fitted_scale"] = _prepare(model, loss, counted, optimizer, form)
+        elif epochs and not remembered.get("fitted_scale"):
+            remembered["fitted_scale"] = UNDECIDED
+        if names:
+            remembered["fitted_columns"] = names
+        if on_start:
+            _call(on_start, history, form)
+        epochs_before = math.ceil(getattr(optimizer, "steps", 0) / math.ceil(n / batch))
+        draws = Draws(n, shuffle and batch < n, seed, epochs_before)
+        objective = Objective(model, loss, form.units)
+        steps = Steps(objective, optimizer, parameters, form.of(data), draws)
+        bar = Progress(epochs, progress)
+        at_the_end.callback(bar.close)
+        run = Run(steps, held_out and form.of(held_out), epochs, batch, compile, history, bar)
+        at_the_end.callback(run.close)
+        _train(run, form, patience, callback)
+    if epochs and (cause := why_constant(model, loss, counted, history.loss[-1], form)):
         warnings.warn(cause, stacklevel=2)
     return history
 
 
-def _train(
-    run: Run, scaling: Scaling, patience: int | None, callback: Callable[[History], Any] | None
-) -> None:
-    each_epoch_is_watched = callback is not None or run.validation is not None
-    best_loss, best_epoch, restore_best = math.inf, 0, None
-    stop = callback_is_blind = False
+def _prepare(
+    model: Model, loss: LossFunction, data: Data, optimizer: optim.Optimizer, form: StandardForm
+) -> Scale:
+    """Set the form and the default optimiser's rate. Returns the scale for the model to keep."""
+    kept, layers, n = getattr(model, "fitted_scale", None), layers_of(model), len(data.samples)
+    scale, is_new = kept or UNDECIDED, not kept
+    if can_fold(layers, loss, data):
+        scale, is_new = choose_scale(Objective(model, loss), layers, data)
+        form.begin(layers, scale, is_new, loss, data)
+    if not is_new:
+        optimizer.lr = _rate_to_carry_on(scale["rows"], n)
+        if not scale["rows"] and n < FEW:  # so few rows decide nothing
+            return UNDECIDED
+    return scale if n <= scale["rows"] else scale | {"rows": n}
+
+
+def _rate_to_carry_on(rows_before: int, rows: int) -> Rate:
+    """The default rate for a trained model. On fewer rows than before, it starts low and rises.
+
+    A new Adam's first steps move every weight by the whole rate, however small the error is. That
+    would undo much of what the model has learnt from the rows that it is not shown now.
+    """
+    if not rows_before:  # they are not known, so take them to be many
+        rows_before = 100 if rows < FEW else rows
+    warm_up = min(rows_before / rows, _LONGEST_WARM_UP)
+    return _RATE if warm_up <= 1 else lambda step: _RATE * min(1, (step + 1) / warm_up)
+
+
+def _train(run: Run, form: StandardForm, patience: int | None, callback: Callback | None) -> None:
+    history, best_loss, restore_best = run.history, math.inf, None
+    stop = is_blind = False
     while run.done < run.epochs and not stop:
-        if each_epoch_is_watched:
+        if callback or run.validation:
             run.train(1)
         else:
             run.train(run.longest_stretch())
             run.hand_back()  # cheap, this seldom, and another thread may be following the model
-        if patience is not None:
-            if run.history.val_loss[-1] < best_loss:
-                best_loss, best_epoch = run.history.val_loss[-1], run.done
+        if patience:
+            if history.val_loss[-1] < best_loss:
+                best_loss, history.best_epoch = history.val_loss[-1], run.done
                 restore_best = run.weights()
-            stop = run.done - best_epoch >= max(patience, 1)
-        if callback is None:
+            stop = run.done - (history.best_epoch or 0) >= patience
+        if not callback:
             continue
+        # Handing over every weight can take longer than an epoch, so it is not done for a callback
+        # that cannot see them.
         if run.done == 1:
-            callback_is_blind = run.can_ignore(callback)
-        if callback_is_blind:  # handing over every weight can take longer than an epoch
-            stop |= says_stop(callback(run.history))
-            if stop or run.is_undisturbed():
+            is_blind = run.can_ignore(callback)
+        if is_blind:
+            stop |= says_stop(callback(history))
+            if run.is_undisturbed():
                 continue
-            run.hand_back()
-        else:
-            run.hand_back()
-            run.steps.zero_grad(even_if_clean=False)
-            scaling.make_raw()
-            stop |= says_stop(callback(run.history))
-            scaling.make_standard()
+        run.hand_back()
+        if not is_blind:
+            clear_grads(run.steps.parameters)
+            stop |= _call(callback, history, form)
         if run.done < run.epochs and not stop:
             run.take_over()
     run.hand_back()
@@ -136,39 +193,48 @@ def _train(
         restore_best()
 
 
-def _optimizer_and_parameters(model: Any, optimizer: Any) -> tuple[Any, list[Value]]:
+def _call(callback: Callback, history: History, form: StandardForm) -> bool:
+    """Run it while the model has its raw form. Returns whether it said to stop."""
+    form.make_raw()
+    answer = callback(history)
+    form.make_standard()
+    return says_stop(answer)
+
+
+def _optimizer_and_parameters(
+    model: Model, optimizer: optim.Optimizer | None
+) -> tuple[optim.Optimizer, list[Value]]:
     own = list(model.parameters()) if hasattr(model, "parameters") else []
     if optimizer is None:
         if not own:
             raise ValueError(
                 "the model has no parameters() to train; give it some, or an optimizer"
             )
-        optimizer = optim.Adam(own, lr=0.03)
-        return optimizer, optimizer.params
+        optimizer = optim.Adam(own, _RATE)
     if isinstance(optimizer, type) or not hasattr(optimizer, "step"):
         raise TypeError("optimizer must be an instance: optim.SGD(model.parameters(), lr=0.1)")
-    moved = list(getattr(optimizer, "params", own))
-    if len(moved) == len(own) and all(map(operator.is_, moved, own)):  # as is usual
-        return optimizer, own
-    parameters = {p.order: p for p in [*moved, *own]}
-    if own and {p.order for p in own}.isdisjoint([p.order for p in moved]):
+    moved = {p.order: p for p in getattr(optimizer, "params", own)}
+    if own and not any(p.order in moved for p in own):
         raise ValueError("the optimizer holds none of this model's parameters; make a new one")
-    return optimizer, list(parameters.values())
+    return optimizer, [*moved.values(), *(p for p in own if p.order not in moved)]
 
 
 @contextlib.contextmanager
 def _undone_by_bad_input(
-    model: Any, optimizer: Any, parameters: list[Value], history: History, validates: bool
+    remembered: dict[str, object],
+    optimizer: optim.Optimizer,
+    parameters: list[Value],
+    history: History,
+    validates: bool,
 ) -> Iterator[None]:
     """Start from gradients of 0. After bad input, put everything back as it was."""
     numbers, grads = list(numbers_of(parameters)), list(grads_of(parameters))
     progress = {}
     if isinstance(optimizer, optim.Optimizer):
         progress = {"state": optimizer.state, "steps": optimizer.steps}
-    had_columns = getattr(model, "fitted_columns", None)
+    facts = {name: remembered.get(name) for name in ("fitted_columns", "fitted_scale")}
     try:
-        if any(grads):
-            clear_grads(parameters)
+        clear_grads(parameters)
         yield
     except (TypeError, ValueError, LookupError):
         # Bad input may lie far down the data, but it shows before the first epoch is over.
@@ -176,6 +242,5 @@ def _undone_by_bad_input(
             set_at_once(parameters, numbers, optimizer, **progress)
             for parameter, grad in zip(parameters, grads):
                 parameter.grad = grad
-            if isinstance(model, nn.Module) and not had_columns:
-                vars(model).pop("fitted_columns", None)
+            remembered.update(facts)
         raise

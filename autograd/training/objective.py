@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .. import losses
-from ..engine import Value
+from ..engine import Scalar, Value
 from ..models.dropout import N_KEYS, Masks, using
-from ..numerics.operation import Scalar
-from ..transforms import trees
-from ..transforms.derivatives import as_node
+from ..transforms.differentiate import call_on_values
+from ..transforms.nodes import as_node
+from .data import Data
 
+Model = Callable[..., Any]
+LossFunction = Callable[..., Scalar]
+Numbers = Scalar | list[Scalar]
 SQUARED_ERRORS = losses.mse, losses.half_squared_error
 
 
@@ -24,26 +27,35 @@ class Loss(NamedTuple):
 class Units(NamedTuple):
     """While it trains, a model with scaled targets gives `(target - shift) / scale`."""
 
-    shifts: tuple[float, ...]
-    scales: tuple[float, ...]
+    shifts: list[float]
+    scales: list[float]
     loss: float  # the loss of missing a target by one scale
 
-    def standard(self, raw: Any) -> Any:
-        items = [(x - m) / s for x, m, s in zip(_listed(raw), self.shifts, self.scales)]
-        return items if isinstance(raw, list) else items[0]
+    def standard(self, raw: Numbers) -> Numbers:
+        return self._each(lambda x, shift, scale: (x - shift) / scale, raw)
 
-    def raw(self, standard: Any) -> Any:
-        items = [x * s + m for x, m, s in zip(_listed(standard), self.shifts, self.scales)]
-        return items if isinstance(standard, list) else items[0]
+    def raw(self, standard: Numbers) -> Numbers:
+        return self._each(lambda x, shift, scale: x * scale + shift, standard)
+
+    def _each(self, convert: Callable[[Scalar, float, float], Scalar], given: Numbers) -> Numbers:
+        if isinstance(given, list):
+            return list(map(convert, given, self.shifts, self.scales))
+        return convert(given, *self.shifts, *self.scales)
 
 
 @dataclass(frozen=True)
 class Objective:
-    model: Any
-    loss: Callable[[Any, Any], Any]
-    units: Units | None
+    model: Model
+    loss: LossFunction
+    units: Units | None = None
 
-    def __call__(self, sample: Any, target: Any, weight: Scalar, masks: Masks | None) -> Loss:
+    def __call__(
+        self,
+        sample: Numbers,
+        target: Numbers,
+        weight: Scalar | None = None,
+        masks: Masks | None = None,
+    ) -> Loss:
         with using(masks):
             output = self.model(sample)
             if self.units is None:
@@ -57,14 +69,23 @@ class Objective:
                     lowered = reported / self.units.loss
         if weight is None:
             return Loss(lowered, reported)
-        weighted = weight * lowered
-        return Loss(weighted, weighted if reported is lowered else weight * reported)
+        return Loss(weight * lowered, weight * reported)
 
-    def _loss(self, output: Any, target: Any) -> Value:
+    def mean(self, data: Data) -> float:
+        """The mean reported loss, with no weights and no dropout."""
+        pairs = zip(data.samples.tolist(), data.targets.tolist())
+        total: float = sum(call_on_values(self, pair, {}).reported.peek() for pair in pairs)
+        return total / len(data.samples)
+
+    def _loss(self, output: Numbers, target: Numbers) -> Value:
         loss = self.loss(output, target)
         if not isinstance(loss, (Value, int, float)):  # max(0, …) can give a plain number
             raise TypeError(f"a loss must return one Value, not a {type(loss).__name__}")
         return as_node(loss)
+
+
+class NeedsDropoutKeys(TypeError):
+    """Tracing met a `Dropout` that no earlier step had reached."""
 
 
 @dataclass(frozen=True)
@@ -75,25 +96,20 @@ class RowLoss:
     """
 
     objective: Objective
-    sample_shape: tuple[int, ...]
-    target_shape: tuple[int, ...]
-    has_weight: bool
+    shapes: list[tuple[int, ...]]  # of one sample, one target and any weight
     has_keys: bool
 
     def __call__(self, row: Sequence[Scalar]) -> Loss:
         def keys() -> Sequence[Scalar]:
             if not self.has_keys:
-                raise TypeError("cannot compile a Dropout that only some samples reach")
+                raise NeedsDropoutKeys
             return row[-N_KEYS:]
 
         rest = iter(row)
-        sample, target = (
-            trees.unflatten(form, [next(rest) for _ in range(trees.size(form))])
-            for shape in (self.sample_shape, self.target_shape)
-            for form in [trees.form_of_shape(shape, as_lists=True)]
-        )
-        return self.objective(sample, target, next(rest) if self.has_weight else None, Masks(keys))
+        sample, target, *weight = (nested(rest, shape) for shape in self.shapes)
+        return self.objective(sample, target, weight[0] if weight else None, Masks(keys))
 
 
-def _listed(numbers: Any) -> list[Scalar]:
-    return numbers if isinstance(numbers, list) else [numbers]
+def nested(numbers: Iterator[Scalar], shape: Sequence[int]) -> Any:
+    """The next numbers as nested lists of that shape, as an array's `tolist` would give them."""
+    return [nested(numbers, shape[1:]) for _ in range(shape[0])] if shape else next(numbers)

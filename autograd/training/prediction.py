@@ -2,42 +2,38 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..engine import Value
 from ..models.dropout import using
 from ..models.tables import Array, by_name, table
-from ..transforms import trees
-from ..transforms.derivatives import as_node
 from ..transforms.differentiate import flatten_result
-from ..transforms.nodes import ancestors
+from ..transforms.nodes import ancestors, as_node
 from .choice import check_choice, compile_if, graph_size
+from .objective import Model, nested
+
+if TYPE_CHECKING:
+    from ..compiler.row_paths import RowFunction
 
 
-def predict(model: Any, X: Any, compile: bool | str) -> Array:
-    with using(None):  # no dropout, even inside `dropout_on`
-        return _outputs(model, X, compile)
-
-
-def _outputs(model: Any, X: Any, compile: bool | str) -> Array:
+@using(None)  # no dropout, even inside `dropout_on`
+def predict(model: Model, X: ArrayLike, compile: bool | str) -> Array:
     check_choice(compile, "compile")
-    samples = table(by_name(X, model.fitted_columns), "X")
+    samples = table(by_name(X, getattr(model, "fitted_columns", None)), "X")
     rows = samples.reshape(len(samples), -1)
 
-    def outputs(sample: Any) -> list[Any]:
+    def outputs(sample: object) -> list[Value]:
         return [as_node(y) for y in flatten_result(model(sample))[0]]
 
-    def build() -> Any:
+    def build() -> RowFunction:
         from ..compiler.row_paths import RowFunction
 
-        form = trees.form_of_shape(samples.shape[1:], as_lists=True)
+        shape = samples.shape[1:]
         return RowFunction(
-            lambda row, _: outputs(trees.unflatten(form, row)),
-            [rows],
-            [],
-            [model],
-            keep=True,
+            lambda row, _: outputs(nested(iter(row), shape)), [rows], [], [model], keep=True
         )
 
     try:

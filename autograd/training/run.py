@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,15 +14,15 @@ from ..value.attributes import numbers_of, set_at_once
 from ..value.errors import NotCompilable
 from .choice import compile_if
 from .data import Data
-from .history import History
-from .objective import RowLoss
+from .history import History, add_losses
+from .objective import NeedsDropoutKeys, RowLoss
 from .progress import Progress
 from .steps import Steps
 
 if TYPE_CHECKING:
     from ..compiler.runtime.trainer import Trainer
 
-_DRAWS_A_STRETCH = 1_000_000  # places in shuffled orders, dropout keys or scheduled rates
+_ROWS_A_STRETCH = 500_000  # each may need a place in an order, dropout keys and a scheduled rate
 
 
 class Run:
@@ -44,18 +44,13 @@ class Run:
         self.steps_an_epoch = -(-self.n // batch)
         self.done = self.times_compiled = self.graph_size = 0
         self.trainer: Trainer | None = None
-        self.proved_schedule: Any = None
+        self.proved_schedule: object = None
 
     def longest_stretch(self) -> int:
         """How many epochs to take at a time. All that is drawn for them is held in memory."""
-        if not self.done:  # it is not yet known what the model needs
+        if not self.done:  # the first epoch shows whether to compile
             return 1
-        draws = self.n if self.steps.draws.shuffle else 1
-        if self.steps.has_dropout:
-            draws = N_KEYS * self.n
-        elif callable(getattr(self.steps.optimizer, "lr", None)):
-            draws = max(draws, self.steps_an_epoch)
-        return min(max(1, _DRAWS_A_STRETCH // draws), self.epochs - self.done)
+        return min(max(1, _ROWS_A_STRETCH // self.n), self.epochs - self.done)
 
     def train(self, epochs: int) -> None:
         """Train for some epochs, and add their mean losses to the history."""
@@ -99,7 +94,7 @@ class Run:
             stopped.history = self.history  # type: ignore[attr-defined]
             raise stopped from error
         finally:
-            self.history.add(sums[: step // per_epoch] / self.n)
+            add_losses(self.history, sums[: step // per_epoch] / self.n)
         if self.validation is not None:
             self.history.val_loss.append(self._validation_loss(self.validation))
         self.done += epochs
@@ -118,7 +113,7 @@ class Run:
         if self.trainer:
             self.trainer.store()
 
-    def can_ignore(self, callback: Any) -> bool:
+    def can_ignore(self, callback: object) -> bool:
         """Whether machine code may keep the weights to itself while `callback` runs."""
         if not self.trainer:
             return False
@@ -160,16 +155,20 @@ class Run:
                 "read the model, the optimiser or something else that changes. Make it a function "
                 "of the step alone, or set optimizer.lr from a callback."
             )
-        shapes = data.samples.shape[1:], data.targets.shape[1:]
-        return Trainer(
-            RowLoss(objective, *shapes, data.weights is not None, steps.has_dropout),
-            [objective.model, objective.loss],
-            steps.optimizer,
-            data.columns(),
-            self.validation.columns() if self.validation else None,
-            N_KEYS * steps.has_dropout,
-            self.batch,
-        )
+        shapes = [part.shape[1:] for part in data if part is not None]
+        try:
+            return Trainer(
+                RowLoss(objective, shapes, steps.has_dropout),
+                [objective.model, objective.loss],
+                steps.optimizer,
+                data.columns(),
+                self.validation.columns() if self.validation else None,
+                N_KEYS * steps.has_dropout,
+                self.batch,
+            )
+        except NeedsDropoutKeys:
+            steps.has_dropout = True
+            return self._compiled()
 
     def _knows_rates_ahead(self) -> bool:
         from ..compiler.runtime.training_code import is_blind_to_values
@@ -182,7 +181,7 @@ class Run:
         return True
 
     def _step_on_values(
-        self, orders: Array, sums: Array, step: int, report: Callable[[float], Any]
+        self, orders: Array, sums: Array, step: int, report: Callable[[float], None]
     ) -> None:
         epoch, start = step // self.steps_an_epoch, step % self.steps_an_epoch * self.batch
         batch = range(start, min(start + self.batch, self.n))
@@ -197,5 +196,5 @@ class Run:
         loss = self.trainer.validation_loss() if self.trainer else math.nan
         if math.isnan(loss):
             self.hand_back()
-            loss = self.steps.mean_loss(data)
+            loss = self.steps.objective.mean(data)
         return loss

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
+from .. import optim
 from ..engine import Value, topological_sort
 from ..functions import vectors
 from ..models.dropout import Masks
@@ -27,7 +27,7 @@ class Steps:
     def __init__(
         self,
         objective: Objective,
-        optimizer: Any,
+        optimizer: optim.Optimizer,
         parameters: Sequence[Value],
         data: Data,
         draws: Draws,
@@ -36,7 +36,6 @@ class Steps:
         self.data, self.draws = data, draws
         self.taken, self.group = 0, 1
         self.reaches_parameters = self.has_dropout = False
-        self.has_gradients = False  # from a step of ours
         self.first_loss: list[Loss] = []
         self._began, self._keys_of = now(), dict[int, Array]()
 
@@ -53,8 +52,7 @@ class Steps:
         self, epoch: int, order: Array, batch: range, report: Callable[[float], None]
     ) -> float:
         """One step, on the samples at those places in `order`. Returns the sum of their losses."""
-        self.zero_grad(even_if_clean=True)
-        self.has_gradients = True
+        clear_grads(self.parameters)
         if not self.first_loss:
             self._began = now()
         total = 0.0
@@ -71,18 +69,6 @@ class Steps:
         self.optimizer.step()
         self.taken += 1
         return total
-
-    def mean_loss(self, data: Data) -> float:
-        """On other data, with no dropout and no step."""
-        pairs = zip(data.samples.tolist(), data.targets.tolist())
-        losses = (call_on_values(self.objective, (*pair, None, None), {}) for pair in pairs)
-        return sum(float(loss.reported.peek()) for loss in losses) / len(data.samples)
-
-    def zero_grad(self, even_if_clean: bool) -> None:
-        """Machine code leaves `.grad` alone, but a user's code may not."""
-        if self.has_gradients or even_if_clean:
-            clear_grads(self.parameters)
-        self.has_gradients = False
 
     def _losses(self, epoch: int, order: Array, places: range) -> list[Loss]:
         data, rows = self.data, order[places.start : places.stop]

@@ -63,7 +63,9 @@ def test_the_callback_sees_current_weights_and_the_validation_loss(compile):
 @pytest.mark.parametrize(("epochs", "patience"), [(1000, 5), (60, 1000)])
 def test_patience_ends_with_the_best_weights(compile, epochs, patience):
     model, options = nn.MLP(3, [9, 1], seed=0), {"epochs": epochs, "compile": compile}
-    found = ag.fit(model, X, Y, validation=(HELD_X, HELD_Y), patience=patience, **options).val_loss
+    history = ag.fit(model, X, Y, validation=(HELD_X, HELD_Y), patience=patience, **options)
+    found = history.val_loss
+    assert history.best_epoch == np.argmin(found) + 1
     assert len(found) == min(epochs, np.argmin(found) + 1 + patience)
     assert mse(model, HELD_X, HELD_Y) == close(min(found)) != found[-1]
 
@@ -331,3 +333,64 @@ def test_a_schedule_that_reads_the_weights_is_not_asked_ahead_of_time(is_set_lat
     history = trained("auto")
     assert history.loss == pytest.approx(trained(False).loss, rel=1e-12)
     assert "schedule" in history.reason
+
+
+@both_ways
+def test_calls_that_share_an_optimiser_draw_the_masks_of_one_long_call(compile):
+    def train(calls, epochs):
+        model = Dropping(4)
+        options = {"optimizer": optim.Adam(model.parameters()), "compile": compile}
+        for _ in range(calls):
+            ag.fit(model, X[:3], Y[:3], epochs=epochs, seed=0, **options)
+        return numbers(model)
+
+    assert train(5, 1) == close(train(1, 5))
+
+
+def test_calls_that_share_an_optimiser_shuffle_anew():
+    def model(x):
+        met.append(x)
+        return weight * x
+
+    met, weight = [], Value(1.0)
+    optimizer = optim.SGD([weight], 0)
+    for _ in range(2):
+        ag.fit(model, range(9), [0] * 9, optimizer=optimizer, epochs=1, batch_size=2, seed=0)
+    assert sorted(met[:9]) == sorted(met[9:]) and met[:9] != met[9:]
+
+
+@both_ways
+def test_the_data_is_read_once(compile):
+    def train(factor):
+        def change(history):
+            for table in tables:
+                table *= factor
+
+        tables = [table.copy() for table in (X, Y, HELD_X, HELD_Y)]
+        options = {"validation": tables[2:], "callback": change, "compile": compile}
+        history = ag.fit(nn.MLP(3, [2, 1], seed=0), *tables[:2], epochs=3, **options)
+        return history.loss + history.val_loss
+
+    assert train(2) == train(1)
+
+
+@pytest.mark.parametrize("batch", [5, None])
+def test_a_callback_may_turn_dropout_on(batch):
+    def options_for(model):
+        return {"callback": lambda history: setattr(model.drop, "p", 0.2 * len(history.loss))}
+
+    class Late(nn.Module):
+        def __init__(self):
+            self.body, self.drop = nn.MLP(3, [2, 1], seed=0), nn.Dropout(0)
+
+        def forward(self, x):
+            return self.body(self.drop(x))
+
+    options = {"epochs": 3, "batch_size": batch, "validation": (HELD_X, HELD_Y)}
+    assert_both_ways_agree(Late(), X, Y, options_for, **options)
+
+
+@pytest.mark.parametrize("name", ["lr", "learning_rate"])
+def test_a_rate_given_to_fit_is_pointed_to_the_optimiser(name):
+    with pytest.raises(TypeError, match=rf"no argument '{name}'.*optimizer=optim.SGD\("):
+        ag.fit(nn.MLP(3, [1]), X, Y, **{name: 0.1})

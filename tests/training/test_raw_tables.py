@@ -272,3 +272,42 @@ def test_a_sample_with_no_weight_has_no_say_in_the_scaling():
         ag.fit(model, samples, PRICES, sample_weight=weights, epochs=5)
         found.append(model.predict(RAW))
     assert found[0] == pytest.approx(found[1], rel=1e-6)
+
+
+@pytest.mark.parametrize(("X", "y"), [(UNIT, SIGNAL), (RAW, PRICES)])
+def test_a_sample_with_no_weight_may_hold_a_code_for_missing(X, y):
+    weights, found = np.arange(40) % 5 > 0, []
+    coded = np.where(weights[:, None], X, -9999), np.where(weights, y, -9999)
+    for data, options in (coded, {"sample_weight": weights}), ((X[weights], y[weights]), {}):
+        ag.fit(model := nn.MLP(3, [4, 1], seed=0), *data, epochs=10, **options)  # with no warning
+        found.append(model.predict(X))
+    assert found[0] == pytest.approx(found[1], rel=1e-6)
+
+
+def test_validation_columns_go_by_the_fitted_names_even_beside_an_array():
+    frame, model = pd.DataFrame(UNIT, columns=list("abc")), nn.MLP(3, [4, 1], seed=0)
+    ag.fit(model, frame, SIGNAL, epochs=1)
+    history = ag.fit(model, UNIT, SIGNAL, epochs=1, validation=(frame[list("cab")], SIGNAL))
+    assert history.val_loss == pytest.approx([np.mean((model.predict(UNIT) - SIGNAL) ** 2)])
+
+
+@pytest.mark.parametrize(
+    ("sizes", "output", "size"),
+    [([4, 1], "identity", 1), ([1], "sigmoid", 1), ([1], "identity", 99)],
+)
+def test_a_linear_network_cannot_learn_xor(sizes, output, size):
+    model = nn.MLP(2, sizes, "identity", output, seed=0)
+    with pytest.warns(UserWarning, match="a linear network cannot fit this"):
+        ag.fit(model, size * np.array(GATE_INPUTS), XOR, epochs=400)
+
+
+@both_ways
+def test_on_start_sees_the_weights_that_the_first_step_starts_from(compile):
+    def look(history):
+        seen.append(np.mean((model.predict(RAW) - PRICES) ** 2))
+
+    seen, model, twin = [], nn.MLP(3, [4, 1], seed=0), nn.MLP(3, [4, 1], seed=0)
+    history = ag.fit(model, RAW, PRICES, epochs=3, compile=compile, on_start=look, callback=look)
+    assert seen[:-1] == pytest.approx(history.loss)
+    ag.fit(twin, RAW, PRICES, epochs=3, compile=compile)
+    assert numbers(model) == numbers(twin)
