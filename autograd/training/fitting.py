@@ -14,7 +14,6 @@ from .. import losses, nn, optim
 from ..engine import Value
 from ..models.building import says_stop
 from ..models.module import UNDECIDED, Scale
-from ..models.optimizer_state import Rate
 from ..models.tables import column_names
 from ..numerics.floats import count
 from ..value.attributes import clear_grads, grads_of, numbers_of, set_at_once
@@ -24,14 +23,13 @@ from .diagnosis import why_constant
 from .history import History
 from .objective import LossFunction, Model, Objective
 from .progress import Progress
+from .rate import DEFAULT_RATE, rate_to_carry_on
 from .run import Run
 from .scale import FEW, choose_scale, layers_of
 from .standard_form import StandardForm, can_fold
 from .steps import Steps
 
 Callback = Callable[[History], object]
-_RATE = 0.03  # of the default optimiser
-_LONGEST_WARM_UP = 200  # steps
 
 
 def fit(
@@ -84,8 +82,9 @@ def fit(
         raise TypeError("fit's first argument is a model, such as nn.MLP(2, [4, 1])")
     if not callable(loss):
         raise TypeError(f"loss must be a function, such as losses.mse, not {loss!r}")
-    if not all(given is None or callable(given) for given in (callback, on_start)):
-        raise TypeError("callback and on_start must be functions of the history")
+    for name, given in ("callback", callback), ("on_start", on_start):
+        if given is not None and not callable(given):
+            raise TypeError(f"{name} must be a function of the history, not {given!r}")
     if patience is not None and validation is None:
         raise ValueError("patience watches the validation loss, so it needs validation=(X, y)")
     # What a Module remembers is set through `vars`, which works on a frozen dataclass too.
@@ -140,22 +139,10 @@ def _prepare(
         scale, is_new = choose_scale(Objective(model, loss), layers, data)
         form.begin(layers, scale, is_new, loss, data)
     if not is_new:
-        optimizer.lr = _rate_to_carry_on(scale["rows"], n)
+        optimizer.lr = rate_to_carry_on(scale["rows"], n)
         if not scale["rows"] and n < FEW:  # so few rows decide nothing
             return UNDECIDED
     return scale if n <= scale["rows"] else scale | {"rows": n}
-
-
-def _rate_to_carry_on(rows_before: int, rows: int) -> Rate:
-    """The default rate for a trained model. On fewer rows than before, it starts low and rises.
-
-    A new Adam's first steps move every weight by the whole rate, however small the error is. That
-    would undo much of what the model has learnt from the rows that it is not shown now.
-    """
-    if not rows_before:  # they are not known, so take them to be many
-        rows_before = 100 if rows < FEW else rows
-    warm_up = min(rows_before / rows, _LONGEST_WARM_UP)
-    return _RATE if warm_up <= 1 else lambda step: _RATE * min(1, (step + 1) / warm_up)
 
 
 def _train(run: Run, form: StandardForm, patience: int | None, callback: Callback | None) -> None:
@@ -210,7 +197,7 @@ def _optimizer_and_parameters(
             raise ValueError(
                 "the model has no parameters() to train; give it some, or an optimizer"
             )
-        optimizer = optim.Adam(own, _RATE)
+        optimizer = optim.Adam(own, DEFAULT_RATE)
     if isinstance(optimizer, type) or not hasattr(optimizer, "step"):
         raise TypeError("optimizer must be an instance: optim.SGD(model.parameters(), lr=0.1)")
     moved = {p.order: p for p in getattr(optimizer, "params", own)}

@@ -17,6 +17,7 @@ from .data import Data
 from .history import History, add_losses
 from .objective import NeedsDropoutKeys, RowLoss
 from .progress import Progress
+from .rate import WarmUp
 from .steps import Steps
 
 if TYPE_CHECKING:
@@ -174,7 +175,7 @@ class Run:
         from ..compiler.runtime.training_code import is_blind_to_values
 
         lr = getattr(self.steps.optimizer, "lr", None)
-        if callable(lr) and lr is not self.proved_schedule:
+        if callable(lr) and lr is not self.proved_schedule and not isinstance(lr, WarmUp):
             if not is_blind_to_values(lr):
                 return False
             self.proved_schedule = lr
