@@ -133,13 +133,14 @@ def _prepare(
     model: Model, loss: LossFunction, data: Data, optimizer: optim.Optimizer, form: StandardForm
 ) -> Scale:
     """Set the form and the default optimiser's rate. Returns the scale for the model to keep."""
-    kept, layers, n = getattr(model, "fitted_scale", None), layers_of(model), len(data.samples)
-    scale, is_new = kept or UNDECIDED, not kept
+    layers, n = layers_of(model), len(data.samples)
+    scale = kept = getattr(model, "fitted_scale", None) or UNDECIDED
+    is_new = not getattr(model, "fitted_scale", None)
     if can_fold(layers, loss, data):
         scale, is_new = choose_scale(Objective(model, loss), layers, data)
         form.begin(layers, scale, is_new, loss, data)
     if not is_new:
-        optimizer.lr = rate_to_carry_on(scale["rows"], n)
+        optimizer.lr = rate_to_carry_on(kept["rows"], n)
         if not scale["rows"] and n < FEW:  # so few rows decide nothing
             return UNDECIDED
     return scale if n <= scale["rows"] else scale | {"rows": n}

@@ -5,27 +5,28 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..models.optimizer_state import Rate
-from .scale import FEW
 
 DEFAULT_RATE = 0.03
-_LONGEST_WARM_UP = 200  # steps
+_WARM_UP_STEPS = 50
+_MANY_ROWS = 100
 
 
 class WarmUp(NamedTuple):
-    """A schedule that rises evenly to the default rate."""
+    """A schedule that rises evenly to a rate, and then stays there."""
 
-    steps: float
+    rate: float
 
     def __call__(self, step: int) -> float:
-        return DEFAULT_RATE * min(1, (step + 1) / self.steps)
+        return self.rate * min(1, (step + 1) / _WARM_UP_STEPS)
 
 
 def rate_to_carry_on(rows_before: int, rows: int) -> Rate:
-    """The rate for a trained model. On fewer rows than before, it starts low and rises.
+    """The rate for a trained model. `rows_before` is how many it has learnt from, or 0 if unknown.
 
-    A new Adam's first steps move every weight by the whole rate, however small the error is. That
-    would undo much of what the model has learnt from the rows that it is not shown now.
+    Adam moves every weight by about the whole rate, however small the error is. On a small part of
+    the data, that would undo what the model has learnt from the rest. So the rate warms up, and
+    follows the square root of that part, as the rule for Adam and a smaller batch does.
     """
-    if not rows_before and rows < FEW:  # they are not known, so take them to be many
-        rows_before = 100
-    return WarmUp(min(rows_before / rows, _LONGEST_WARM_UP)) if rows < rows_before else DEFAULT_RATE
+    if rows >= (rows_before / 2 or _MANY_ROWS):
+        return DEFAULT_RATE
+    return WarmUp(DEFAULT_RATE * (rows / (rows_before or rows)) ** 0.5)

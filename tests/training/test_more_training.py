@@ -70,7 +70,7 @@ def test_a_few_more_rows_change_a_trained_model_little(trained, travel, tmp_path
     model, X, y = trained
     before = error(model, X, y)
     assert before < 0.02
-    for rows, epochs in ([0], 1), ([1, 2], 1), ([3, 4, 5, 6, 7], 1), ([8, 9], 30):
+    for rows, epochs in ([0], 1), ([1, 2], 1), (range(25), 1), ([8, 9], 1000):
         ag.fit(twin := travel(model, tmp_path), X[rows], y[rows], epochs=epochs, compile=epochs > 1)
         assert numbers(twin) != numbers(model)
         assert error(twin, X, y) < before + (0.03 if epochs == 1 else 0.1), rows
