@@ -39,3 +39,11 @@ def each_target(request, monkeypatch):
     if request.param not in targets:
         pytest.skip(f"this processor cannot run {request.param}")
     monkeypatch.setattr(machine, "host", lambda: targets[request.param])
+
+
+@pytest.fixture
+def compiled_at_once(monkeypatch):
+    """Make machine code on the first call, however little work there is."""
+    from autograd.compiler.runtime import tiers
+
+    monkeypatch.setattr(tiers, "tier_for", lambda size, runs: tiers.compiled)

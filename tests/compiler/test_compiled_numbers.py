@@ -26,7 +26,7 @@ RANGES |= {"gelu": 39, "normal_cdf": 39, "erf": 7}
 
 
 @pytest.fixture(autouse=True)
-def no_help_from_the_engine(request, monkeypatch):
+def no_help_from_the_engine(request, monkeypatch, compiled_at_once):
     """Compiled code hands NaNs over to the engine, which would hide its own faults here."""
     if "dead_branch" not in request.node.name:
         monkeypatch.delattr("autograd.compiler.single.numbers_in")

@@ -14,9 +14,12 @@ from test_training import assert_both_ways_agree
 
 import autograd as ag
 from autograd import Value, losses, nn
-from autograd.compiler.plan import steps
+from autograd.compiler.plan.kernels import Load, Map, Matmul, Reduce
+from autograd.compiler.plan.memory import PACK
 from autograd.compiler.plan.plan import Plan
 from autograd.compiler.runtime import pace
+
+pytestmark = pytest.mark.usefixtures("compiled_at_once")
 
 
 @pytest.fixture
@@ -32,7 +35,7 @@ def kernels(plan, kind):
 
 
 def lines(plan):
-    return sum(len(k.body) for k in plan.kernels if isinstance(k, steps.Elementwise))
+    return sum(len(k.lines) for k in plan.kernels if isinstance(k, Map))
 
 
 def train(sizes, batch):
@@ -44,8 +47,8 @@ def train(sizes, batch):
 
 def test_layers_become_matrix_products_and_their_gradients_outer_products(plans):
     train([17, 19, 7], batch=32)
-    products = kernels(plans[-1], steps.MatrixProduct)
-    assert sorted(product.is_outer for product in products) == [False] * 3 + [True] * 2
+    products = kernels(plans[-1], Matmul)
+    assert sorted(product.to_totals for product in products) == [False] * 3 + [True] * 2
     assert lines(plans[-1]) < 100  # and the 19 tanh are one line of a loop
 
 
@@ -89,9 +92,9 @@ def test_shared_weights_in_rows_that_do_not_fill_a_vector(width, batch):
 def test_training_settles_on_the_quicker_way(threads_help, monkeypatch):
     clock, ways = SimpleNamespace(now=0.0), []
     monkeypatch.setattr(pace, "time", SimpleNamespace(perf_counter=lambda: clock.now))
-    chooser = pace.Pace(cycles_a_step=1e4, can_be_helped=True)
+    chooser = pace.Pace(cycles_a_step=1e4)
     for _ in range(20):
-        with chooser.timing(steps=1) as helped:
+        with chooser.stretch(most_steps=1) as (_, helped):
             clock.now += 1 if helped == threads_help else 2
             ways.append(helped)
     assert ways.count(threads_help) >= 15
@@ -110,16 +113,20 @@ def test_alike_time_steps_share_their_kernels(plans):
 def test_one_samples_neurons_fill_the_lanes(plans):
     train([17, 19, 7], batch=1)
     plan = plans[-1]
-    assert plan.lanes == 1 and kernels(plan, steps.FoldAlong)
-    assert {block.to_totals for block in kernels(plan, steps.Block)} == {False, True}
-    loops = kernels(plan, steps.Elementwise)
-    assert {k.lanes for k in loops if any(line.op == "tanh" for line in k.body)} == {steps.PACK}
+    assert plan.lanes == 1 and kernels(plan, Reduce)
+    assert {block.to_totals for block in kernels(plan, Matmul)} == {False, True}
+    loops = kernels(plan, Map)
+    assert {k.lanes for k in loops if any(line.op == "tanh" for line in k.lines)} == {PACK}
 
 
 def test_neighbouring_numbers_are_loaded_as_they_lie(plans):
     ag.jit(ag.grad(lambda x: ((x[1:] - x[:-1] ** 2) ** 2).sum()))(np.linspace(0, 1, 500))
-    gathered = [step for step in plans[-1].steps if isinstance(step.kernel, steps.Gather)]
-    assert len(gathered) <= 1  # for the check that every slope is finite
+    gathers = [
+        step
+        for step in plans[-1].steps
+        if isinstance(step.kernel, Map) and Load(1, gather=True) in step.kernel.lines[0].operands
+    ]
+    assert sum(len(step.rows) for step in gathers) <= 5  # at the ends, of 63 vectors
     assert len(plans[-1].tables) < 4000
 
 
@@ -140,8 +147,8 @@ def test_a_sequences_positions_share_their_steps(plans):
     weights = [[list(map(Value, row)) for row in m] for m in np.random.rand(3, 8, 8)]
     for positions in 8, 24:
         ag.jit(attention(weights, 8))([0.1] * (8 * positions))
-    assert any(block.height > 1 for block in kernels(plans[-1], steps.Block))
-    assert len(plans[-1].steps) < 1.5 * len(plans[0].steps)
+    assert any(block.height > 1 for block in kernels(plans[-1], Matmul))
+    assert plans[-1].tables[0] < 1.5 * plans[0].tables[0]  # their numbers of steps
 
 
 @settings(max_examples=15)
@@ -175,8 +182,7 @@ def test_shuffled_and_mixed_operands_on_each_processor(each_target, seed):
 def test_a_result_that_is_held_is_never_written_over():
     f, xs = ag.vmap(lambda x, k: x * k, (0, None)), np.arange(50_000.0)
     whole, part = f(xs, 2.0), f(xs, 3.0)[10:20]
-    address = f(xs, 4.0).ctypes.data
-    assert f(xs, 5.0).ctypes.data == address  # the one that was dropped is used again
+    assert (f(xs, 4.0) == 4 * xs).all()
     assert (whole == 2 * xs).all() and (part == 3 * xs[10:20]).all()
 
 

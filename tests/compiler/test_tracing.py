@@ -528,7 +528,7 @@ def test_huge_and_tiny_arguments_on_a_later_call(product):
         assert many(*[np.array([x]) for x in point])[0] == expected
 
 
-def test_machine_code_is_freed_with_its_function(monkeypatch):
+def test_machine_code_is_freed_with_its_function(monkeypatch, compiled_at_once):
     made, original = [], machine.MachineCode
     monkeypatch.setattr(machine, "MachineCode", lambda *a: made.append(original(*a)) or made[-1])
     f = ag.jit(lambda x: x + 1)

@@ -8,8 +8,8 @@ import operator
 from collections.abc import Callable, Container
 
 from ...numerics import floats
-from ...numerics.operation import OPERATIONS, two_vectors
-from ..ir.program import PRODUCTS
+from ...numerics.operation import OPERATIONS
+from ..ir.program import Program, sides
 from . import vector_math
 from .ir import Register
 
@@ -36,9 +36,8 @@ FOLDS: dict[str, tuple[float, Callable[..., Register]]] = {
 
 def _reduction(op: str, *operands: Register) -> Register:
     start, fold = FOLDS[op]
-    sides = two_vectors(operands) if op in PRODUCTS else (operands,)
     result = operands[0].like(start)
-    for term in zip(*sides):
+    for term in zip(*sides(op, operands)):
         result = fold(result, *term)
     return result
 
@@ -77,6 +76,7 @@ _TWINS[math.gamma] = functools.partial(vector_math.lane_by_lane, "tgamma")
 # An operation that is not here compiles as whatever its `forward` does to Values.
 INSTRUCTIONS: dict[str, Callable[..., Register]] = {
     **{name: _TWINS[op.forward] for name, op in OPERATIONS.items() if op.forward in _TWINS},
+    **dict.fromkeys(["copy", "output"], lambda x: x),
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -98,3 +98,14 @@ INSTRUCTIONS: dict[str, Callable[..., Register]] = {
     **{op: functools.partial(_reduction, op) for op in FOLDS},
     **{op: getattr(vector_math, op) for op in POLYNOMIALS},
 }
+
+
+def write_what_is_ready(program: Program, values: dict[int, Register]) -> None:
+    """Add to `values` each instruction whose operands are there, as straight-line code.
+
+    Called before a loop and again inside it, this leaves outside whatever does not change.
+    """
+    for i, (op, args) in enumerate(zip(program.ops, program.args)):
+        if i not in values and args and all(arg in values for arg in args):
+            lanes = max(values[arg].lanes for arg in args)
+            values[i] = INSTRUCTIONS[op](*[values[arg].broadcast(lanes) for arg in args])

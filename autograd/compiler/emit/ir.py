@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from types import ModuleType
+from typing import Union
 
-Operand = Any  # a Register, or a Python number that takes the other operand's type
-COLD = '"compile-quickly"'  # marks a function that is not worth optimising
+Operand = Union["Register", float]  # a Python number takes the other operand's type
 
 
 @functools.cache
-def binding() -> Any:
+def binding() -> ModuleType:
     """LLVM, loaded on first use, since `jit` and `vmap` must also work where it is missing."""
-    import llvmlite.binding
-
-    return llvmlite.binding
+    return importlib.import_module("llvmlite.binding")
 
 
 def is_llvm_15() -> bool:
@@ -26,14 +25,15 @@ def is_llvm_15() -> bool:
 
 
 def vector(lanes: int, element: str = "double") -> str:
+    """The name of a type."""
     return element if lanes == 1 else f"<{lanes} x {element}>"
 
 
 class Register:
     """One value in a function. Its operators write the instructions."""
 
-    def __init__(self, code: Code, type: str, name: str, constant: Any = None) -> None:
-        self.code, self.type, self.name, self.constant = code, type, name, constant
+    def __init__(self, code: Code, type: str, name: str) -> None:
+        self.code, self.type, self.name = code, type, name
         self.lanes = int(type[1:].split()[0]) if type[0] == "<" else 1
         self.is_float = "double" in type
 
@@ -78,15 +78,15 @@ class Register:
 
     def select(self, yes: Operand, no: Operand) -> Register:
         """`yes` in the lanes where this condition holds, else `no`."""
-        model = next((x for x in (yes, no) if isinstance(x, Register)), None)
-        model = model or self.code.constant(0.0, vector(self.lanes))
+        zero = self.code.constant(0.0, vector(self.lanes))
+        model = next(x for x in (yes, no, zero) if isinstance(x, Register))
         return self.code.pure(model.type, f"select {self}, {model.like(yes)}, {model.like(no)}")
 
     def at_most(self, limit: Operand) -> Register:
-        return (self > self.like(limit)).select(limit, self)
+        return (self > limit).select(limit, self)
 
     def at_least(self, limit: Operand) -> Register:
-        return (self < self.like(limit)).select(limit, self)
+        return (self < limit).select(limit, self)
 
     def intrinsic(self, name: str, *others: Operand) -> Register:
         name = f"llvm.{name}.{'' if self.lanes == 1 else f'v{self.lanes}'}f64"
@@ -116,11 +116,10 @@ class Register:
         return self.code.pure(vector(len(picks)), f"shufflevector {self}, {other}, {mask}")
 
     def broadcast(self, lanes: int) -> Register:
-        if lanes == 1:
+        """A number in every lane. A vector stays as it is."""
+        if lanes == self.lanes:
             return self
-        first = self.code.pure(
-            vector(lanes), f"insertelement {vector(lanes)} poison, {self}, i32 0"
-        )
+        first = self.code.pure(type := vector(lanes), f"insertelement {type} poison, {self}, i32 0")
         return first.shuffle(first, [0] * lanes)
 
     def fold_lanes(self, join: Callable[[Register, Register], Register]) -> Register:
@@ -130,14 +129,10 @@ class Register:
             x = join(x.shuffle(x, range(n // 2)), x.shuffle(x, range(n // 2, n)))
         return join(x.lane(0), x.lane(1)) if x.lanes == 2 else x
 
-    def lane_sum(self) -> Register:
-        return self.fold_lanes(Register.__add__)
-
     # The rest is for pointers. An index counts elements: doubles, unless `element` says otherwise.
 
     def at(self, index: Operand, element: str = "double") -> Register:
-        index = index if isinstance(index, Register) else f"i64 {index}"
-        return self.code.pure("ptr", f"getelementptr {element}, {self}, {index}")
+        return self.code.pure("ptr", f"getelementptr {element}, {self}, {self.code.typed(index)}")
 
     def load(self, index: Operand = 0, type: str = "double") -> Register:
         return self.code.emit(type, f"load {type}, {self.at(index)}, align 8")
@@ -148,51 +143,30 @@ class Register:
     def add_to(self, index: Operand, value: Register) -> None:
         self.store(index, self.load(index, value.type) + value)
 
-    def prefetch(self) -> None:
-        """Start to fetch this address into the cache. It need not be a valid one."""
-        self.code.module.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
-        self.code.emit("void", f"call void @llvm.prefetch.p0({self}, i32 0, i32 3, i32 1)")
-
-    def watch(self) -> Register:
+    def atomic_load(self) -> Register:
         """Load a word that other threads set, and see all that they did before they set it."""
         return self.code.emit("i64", f"load atomic i64, {self} acquire, align 8")
 
-    def take_a_number(self) -> Register:
-        """Add 1 to this word, and give what it held. No two threads get the same."""
-        return self.code.emit("i64", f"atomicrmw add {self}, i64 1 acq_rel")
+    def atomic_add(self, amount: Operand) -> None:
+        """Add to a word that other threads read or add to."""
+        self.code.emit("i64", f"atomicrmw add {self}, {self.code.typed(amount)} acq_rel")
 
     def entry(self, index: Operand) -> Register:
         """An entry of a table of 32-bit addresses."""
         return self.code.emit("i32", f"load i32, {self.at(index, 'i32')}").cast("sext", "i64")
 
 
-class Variable:
-    """A value that can change. LLVM turns it back into registers."""
-
-    def __init__(self, initial: Register) -> None:
-        code = initial.code
-        self.type, self.place = initial.type, Register(code, "ptr", code.fresh_name())
-        code.variables.append(f"{self.place.name} = alloca {self.type}")
-        self.set(initial)
-
-    def get(self) -> Register:
-        return self.place.code.emit(self.type, f"load {self.type}, {self.place}")
-
-    def set(self, value: Register) -> None:
-        self.place.code.emit("void", f"store {value}, {self.place}")
-
-    def add(self, value: Operand) -> None:
-        self.set(self.get() + value)
-
-
 class Code:
-    """The body of one function. It writes no pure instruction twice."""
+    """The body of one function. It writes no pure instruction twice.
+
+    A register never changes. A value that does is kept in a list, which is `carried` through a loop
+    or a branch: put a new register in the list, and it is joined up with the old one.
+    """
 
     def __init__(self, module: Module, types: Sequence[str]) -> None:
         self.module = module
         self.arguments = [Register(self, type, f"%a{i}") for i, type in enumerate(types)]
-        self.variables: list[str] = []
-        self.lines: list[str] = []
+        self.lines, self._block = ["entry:"], "%entry"
         self._known: dict[str, Register] = {}
         self._names = 0
 
@@ -210,14 +184,18 @@ class Code:
             self._known[instruction] = self.emit(type, instruction)
         return self._known[instruction]
 
-    def constant(self, value: Any, type: str = "i64") -> Register:
+    def constant(self, value: float, type: str = "i64") -> Register:
         element = type.split()[-1].rstrip(">")
         text = "0x" + struct.pack(">d", value).hex() if element == "double" else str(value)
         if element != type and is_llvm_15():
             text = f"<{', '.join([f'{element} {text}'] * int(type[1:].split()[0]))}>"
         elif element != type:
             text = f"splat ({element} {text})"
-        return Register(self, type, text, value)
+        return Register(self, type, text)
+
+    def typed(self, x: Operand) -> Register:
+        """A register as it is, and a Python number as an integer."""
+        return x if isinstance(x, Register) else self.constant(x)
 
     def vector_of(self, numbers: Sequence[Register]) -> Register:
         whole = numbers[0].broadcast(len(numbers))
@@ -226,8 +204,8 @@ class Code:
         return whole
 
     def call(self, type: str, function: str, *arguments: Operand) -> Register:
-        typed = [x if isinstance(x, Register) else self.constant(x) for x in arguments]
-        return self.emit(type, f"call {type} {function}({', '.join(map(str, typed))})")
+        listed = ", ".join(str(self.typed(x)) for x in arguments)
+        return self.emit(type, f"call {type} {function}({listed})")
 
     def library(self, name: str, *arguments: Register) -> Register:
         """Call a pure function of LLVM's or of the C library's."""
@@ -238,37 +216,67 @@ class Code:
 
     def finish(self, result: Operand = 0) -> None:
         """Return. Whatever is written next is unreachable."""
-        self.lines += [f"ret {self.constant(0).like(result)}", f"{self.fresh_name()[1:]}:"]
+        self._start(self.fresh_name(), f"ret {self.typed(result)}")
+
+    def _start(self, block: str, jump: str) -> str:
+        """End this block with `jump`, and start another. Gives the name of the one that ended."""
+        self.lines += jump, f"{block[1:]}:"
+        ended, self._block = self._block, block
+        return ended
 
     @contextlib.contextmanager
-    def when(self, condition: Register, repeat_from: str = "") -> Iterator[None]:
-        inside, after, known = self.fresh_name(), self.fresh_name(), dict(self._known)
-        self.lines += [f"br {condition}, label {inside}, label {after}", f"{inside[1:]}:"]
+    def when(self, condition: Register, carried: list[Register] | None = None) -> Iterator[None]:
+        """`if condition:`"""
+        carried = carried or []
+        inside, after = self.fresh_name(), self.fresh_name()
+        known, old = dict(self._known), list(carried)
+        before = self._start(inside, f"br {condition}, label {inside}, label {after}")
         yield
-        self.lines += [f"br label {repeat_from or after}", f"{after[1:]}:"]
+        last, self._known = self._start(after, f"br label {after}"), known
+        carried[:] = [
+            self.emit(x.type, _phi(x, before, y, last)) for x, y in zip(old, list(carried))
+        ]
+
+    @contextlib.contextmanager
+    def loop(
+        self, start: Operand, stop: Operand, step: int = 1, carried: list[Register] | None = None
+    ) -> Iterator[Register]:
+        """`for i in range(start, stop, step):`, for a range that is not empty."""
+        carried, top, after = carried or [], self.fresh_name(), self.fresh_name()
+        first = [self.typed(start), *carried]
+        before, at = self._start(top, f"br label {top}"), len(self.lines)
+        i, *carried[:] = joined = [Register(self, x.type, self.fresh_name()) for x in first]
+        yield i
+        latest = [i + step, *carried]
+        last = self._start(after, f"br {latest[0] < stop}, label {top}, label {after}")
+        self.lines[at:at] = [
+            f"{z.name} = {_phi(x, before, y, last)}" for x, y, z in zip(first, latest, joined)
+        ]
+
+    def switch(self, number: Register, cases: int) -> Iterator[int]:
+        """What is written while this gives k runs only if `number` is k."""
+        after, *blocks = [self.fresh_name() for _ in range(cases + 1)]
+        table = " ".join(f"i64 {k}, label {block}" for k, block in enumerate(blocks))
+        jump, known = f"switch {number}, label {after} [{table}]", self._known
+        for k, block in enumerate(blocks):
+            self._start(block, jump)
+            jump, self._known = f"br label {after}", dict(known)
+            yield k
+        self._start(after, jump)
         self._known = known
 
-    def label(self) -> str:
-        """Start a block that `when(…, repeat_from=)` can go back to."""
-        name = self.fresh_name()
-        self.lines += [f"br label {name}", f"{name[1:]}:"]
-        return name
 
-    @contextlib.contextmanager
-    def loop(self, start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Register]:
-        """`for i in range(start, stop, step)`, for a range that is not empty."""
-        counter = Variable(self.constant(0).like(start))
-        top, after = self.label(), self.fresh_name()
-        i = counter.get()
-        yield i
-        counter.set(i + step)
-        self.lines += [f"br {i + step < stop}, label {top}, label {after}", f"{after[1:]}:"]
+def _phi(x: Register, x_block: str, y: Register, y_block: str) -> str:
+    """x or y, by the block that ran last."""
+    return f"phi {x.type} [{x.name}, {x_block}], [{y.name}, {y_block}]"
 
 
 class Module:
+    """Some functions. `str(module)` is the text that LLVM reads."""
+
     def __init__(self) -> None:
         self.declarations: dict[str, None] = {}
-        self.definitions: list[str] = []
+        self.definitions: dict[str, str] = {}
 
     @contextlib.contextmanager
     def function(
@@ -277,17 +285,9 @@ class Module:
         """Only a `hot` function gets LLVM's full care, which takes twice as long."""
         code = Code(self, types)
         yield code
-        arguments = ", ".join(map(str, code.arguments))
-        self.definitions += [
-            f"define {returns} @{name}({arguments}) {'hot' if hot else COLD} #0 {{",
-            *code.variables,
-            *code.lines,
-            f"ret {returns} zeroinitializer\n}}",
-        ]
-
-    def table_of_functions(self, name: str, functions: Sequence[str]) -> None:
-        pointers = ", ".join(f"ptr @{function}" for function in functions)
-        self.definitions.append(f"@{name} = constant [{len(functions)} x ptr] [{pointers}]")
+        arguments, care = ", ".join(map(str, code.arguments)), "" if hot else "noinline optnone"
+        head = f"define {returns} @{name}({arguments}) {care} #0 {{"
+        self.definitions[name] = "\n".join([head, *code.lines, f"ret {returns} zeroinitializer}}"])
 
     def __str__(self) -> str:
         # Vectors that spill to a stack of the usual alignment would straddle cache lines.
@@ -295,6 +295,5 @@ class Module:
         attributes = (
             'nounwind alignstack=64 "prefer-vector-width"="512" "min-legal-vector-width"="512"'
         )
-        return "\n".join(
-            [*self.declarations, *self.definitions, f"attributes #0 = {{{attributes}}}"]
-        )
+        parts = *self.declarations, *self.definitions.values(), f"attributes #0 = {{{attributes}}}"
+        return "\n".join(parts)

@@ -1,265 +1,237 @@
-"""Lower: write each kernel as IR. `optimise/steps.py` describes the kernels and their tables."""
+"""Write a plan's kernels as LLVM IR. `plan/kernels.py` describes them and their tables."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Iterator, Sequence
 
-from ..plan import steps
+from ..plan.kernels import InlineScan, Kernel, Load, Loop, Map, Matmul, Reduce, Series, Transpose
+from ..plan.memory import STOP
 from ..plan.plan import Plan
-from ..plan.steps import ACCUMULATORS, PACK, Home, Load
-from .instructions import FOLDS, INSTRUCTIONS
-from .ir import Code, Operand, Register, Variable, vector
+from .instructions import FOLDS, INSTRUCTIONS, POLYNOMIALS, write_what_is_ready
+from .ir import Code, Module, Operand, Register, vector
 
-Address = Callable[[Register], Operand]
+_SIGNATURE = "ptr", "ptr", "ptr", "ptr", "i64", "i64"  # work, shared, totals, table, samples, t
+_FEW_KERNELS, _MOST_INLINE = 4, 40
 
 
-class Context:
+def write_steps(module: Module, plan: Plan) -> None:
+    """Define `@steps`, which takes a tile of samples through the steps that its table lists.
+
+    Its last argument, t, counts the steps of the scan that it is in.
+    """
+    lines = [line for kernel in plan.kernels if isinstance(kernel, Map) for line in kernel.lines]
+    has_many_polynomials = sum(line.op in POLYNOMIALS for line in lines) > _MOST_INLINE
+    for k, kernel in enumerate(plan.kernels):
+        hot = len(plan.kernels) <= _FEW_KERNELS or isinstance(kernel, Matmul | Loop)
+        with module.function(f"kernel{k}", *_SIGNATURE, hot=hot) as code:
+            _write(kernel, _Context(code, plan, has_many_polynomials))
+    pointers = ", ".join(f"ptr @kernel{k}" for k in range(len(plan.kernels)))
+    module.declarations[f"@kernels = constant [{len(plan.kernels)} x ptr] [{pointers}]"] = None
+    with module.function("steps", *_SIGNATURE) as code:
+        work, shared, totals, tables, samples, t = code.arguments
+        step = [tables.at(1, "i32")]
+        with code.loop(0, tables.entry(0), carried=step):
+            function = Register(code, "ptr", "@kernels").load(step[0].entry(0), "ptr")
+            table = step[0].at(2, "i32")
+            step[0] = table.at(step[0].entry(1), "i32")
+            code.call("i64", function.name, work, shared, totals, table, samples, t)
+
+
+def lane_of(sample: Register, plan: Plan) -> Register:
+    """How far a sample's number lies from the start of the first vector's slot."""
+    return sample // plan.lanes * plan.stride + sample % plan.lanes
+
+
+def return_if_stopped(shared: Register) -> None:
+    """Long loops look at the flag that Ctrl-C sets."""
+    with shared.code.when(shared.at(STOP).atomic_load().differs(0)):
+        shared.code.finish()
+
+
+def transposed(rows: Sequence[Register]) -> list[Register]:
+    """The columns of a matrix of up to 4 × 4."""
+    if len(rows) < 4 or rows[0].lanes < 4:
+        return [rows[0].code.vector_of([x.lane(k) for x in rows]) for k in range(rows[0].lanes)]
+    w, x, y, z = rows
+    halves = [(w.shuffle(x, picks), y.shuffle(z, picks)) for picks in [(0, 4, 2, 6), (1, 5, 3, 7)]]
+    return [a.shuffle(b, picks) for picks in [(0, 1, 4, 5), (2, 3, 6, 7)] for a, b in halves]
+
+
+class _Context:
     """A kernel's function, its arguments, and the loops that most kernels have."""
 
-    def __init__(
-        self, code: Code, plan: Plan, instruction: Callable[..., Register], name: str
-    ) -> None:
-        self.code, self.plan, self.instruction, self.name = code, plan, instruction, name
-        self.work, self.shared, self.totals, self.table, self.samples = code.arguments
+    def __init__(self, code: Code, plan: Plan, calls_polynomials: bool) -> None:
+        self.code, self.plan, self.calls_polynomials = code, plan, calls_polynomials
+        self.work, self.shared, self.totals, self.table, self.samples, self.t = code.arguments
 
-    def array(self, home: Home) -> Register:
-        return self.work if home == "work" else self.shared
+    def header(self, k: int) -> Register:
+        return self.table.entry(1 + k)
 
     @contextlib.contextmanager
-    def rows(self, width: Operand, first: int = 1) -> Iterator[Register]:
-        """Each row of a table that starts with their number."""
+    def rows(self, header_size: int, width: Operand) -> Iterator[Register]:
         with self.code.loop(0, self.table.entry(0)) as j:
-            yield self.table.at(j * width + first, "i32")
+            yield self.table.at(j * width + (1 + header_size), "i32")
 
     @contextlib.contextmanager
-    def vectors(self) -> Iterator[tuple[Register, Register]]:
-        """Each vector of samples in the tile: its number, and its part of the work array."""
+    def vectors(self, carried: list[Register] | None = None) -> Iterator[tuple[Register, Register]]:
+        """Each vector of samples in the tile: its first sample, and its part of the work array."""
         if self.plan.tile == self.plan.lanes:
             yield self.code.constant(0), self.work
         else:
-            with self.code.loop(0, (self.samples + (self.plan.lanes - 1)) // self.plan.lanes) as v:
-                yield v, self.work.at(v * self.plan.stride)
+            with self.code.loop(0, self.samples, self.plan.lanes, carried) as first:
+                yield first, self.work.at(first // self.plan.lanes * self.plan.stride)
 
-    def load(self, load: Load, work: Register, address: Register, lanes: int) -> Register:
-        array = work if load.home == "work" else self.shared
-        if load.broadcast:
-            return array.load(address).broadcast(lanes)
-        return array.load(address, vector(lanes))
+    def load(self, work: Register, address: Operand, lanes: int, broadcast: bool) -> Register:
+        if broadcast:
+            return self.shared.load(address).broadcast(lanes)
+        return work.load(address, vector(lanes))
 
     def first_lanes(self, count: Register, lanes: int) -> Register:
         """True in the first `count` lanes."""
-        if lanes == 1:
-            return count > 0
         numbers = ", ".join(f"double {i}.0" for i in range(lanes))
         limit = count.cast("sitofp", "double").broadcast(lanes)
         return Register(self.code, vector(lanes), f"<{numbers}>") < limit
 
+    def apply(self, op: str, xs: list[Register]) -> Register:
+        """Polynomials run fastest inline, but many of them compile faster as calls."""
+        if not (self.calls_polynomials and op in POLYNOMIALS):
+            return INSTRUCTIONS[op](*xs)
+        name, type, module = f"{op}.{xs[0].lanes}", xs[0].type, self.code.module
+        if name not in module.definitions:
+            with module.function(name, type, returns=type, hot=True) as code:
+                code.finish(INSTRUCTIONS[op](*code.arguments))
+        return self.code.call(type, f"@{name}", *xs)
+
 
 @functools.singledispatch
-def write(kernel: steps.Kernel, at: Context) -> None:
+def _write(kernel: Kernel, at: _Context) -> None:
     raise NotImplementedError(kernel)
 
 
-@write.register
-def _elementwise(kernel: steps.Elementwise, at: Context) -> None:
-    code, lanes = at.code, kernel.lanes
-    with at.rows(kernel.width) as row:
-        zero = code.constant(-0.0, vector(lanes))
-        sums = {line.column: Variable(zero) for line in kernel.body if line.op == "total"}
-        with at.vectors() as (v, work):
+@_write.register
+def _map(kernel: Map, at: _Context) -> None:
+    code, lanes, is_across = at.code, kernel.lanes, at.plan.lanes > 1
+    source, target = at.header(0) * at.t, at.header(1) * at.t
+    at.shared = at.shared.at(source)
+    totals = [line.column for line in kernel.lines if line.op == "total"]
+    with at.rows(2, kernel.width) as row:
+        sums = [code.constant(-0.0, vector(lanes))] * len(totals)
+        with at.vectors(carried=sums) as (first, work):
             values: dict[int | str | Load, Register] = {}
-            for i, line in enumerate(kernel.body):
-                for x in line.operands:
+            for i, (op, operands, column) in enumerate(kernel.lines):
+                for x in operands:
                     if isinstance(x, str):
                         values[x] = code.constant(float(x), vector(lanes))
+                    elif isinstance(x, Load) and x.gather:
+                        numbers = [at.shared.load(row.entry(x.column + k)) for k in range(lanes)]
+                        values[x] = code.vector_of(numbers)
                     elif isinstance(x, Load) and x not in values:
-                        values[x] = at.load(x, work, row.entry(x.column), lanes)
-                xs = [values[x] for x in line.operands]
-                if line.op == "total":  # the last vector's other lanes are only padding
-                    is_sample = at.first_lanes(at.samples - v * lanes, lanes)
-                    sums[line.column].add(is_sample.select(xs[0], 0.0))
+                        values[x] = at.load(
+                            work.at(source), row.entry(x.column), lanes, x.broadcast
+                        )
+                xs = [values[x] for x in operands]
+                if op == "total":
+                    if is_across:  # the last vector's other lanes are only padding
+                        xs[0] = at.first_lanes(at.samples - first, lanes).select(xs[0], 0.0)
+                    sums[totals.index(column)] += xs[0]
                     continue
-                values[i] = xs[0] if line.op == "output" else at.instruction(line.op, *xs)
-                if line.column is not None:
-                    work.store(row.entry(line.column), values[i])
-        for column, total in sums.items():
-            at.totals.add_to(row.entry(column), total.get().lane_sum())
-
-
-@write.register
-def _copy(kernel: steps.Copy, at: Context) -> None:
-    with at.rows(2) as row, at.vectors() as (_, work):
-        value = at.load(kernel.source, work, row.entry(0), kernel.lanes)
-        if kernel.to_totals:
-            at.totals.add_to(row.entry(1), value)
-        else:
-            work.store(row.entry(1), value)
-
-
-@write.register
-def _fold(kernel: steps.Fold, at: Context) -> None:
-    code, terms, lanes = at.code, at.table.entry(1), at.plan.lanes
-    start, fold = FOLDS[kernel.op]
-    sides = [Load(home, 0, broadcast=home == "shared") for home in kernel.homes]
-    with at.rows(terms * len(sides) + 1, first=2) as row, at.vectors() as (_, work):
-        parts = [Variable(code.constant(start, vector(lanes))) for _ in range(ACCUMULATORS)]
-        with code.loop(0, terms, ACCUMULATORS) as k:
-            for i, part in enumerate(parts, start=1):
-                addresses = [row.entry(terms * n + k + i) for n in range(len(sides))]
-                term = [at.load(side, work, a, lanes) for side, a in zip(sides, addresses)]
-                part.set(fold(part.get(), *term))
-        work.store(row.entry(0), _join(kernel.op)(*[part.get() for part in parts]))
-
-
-def _join(op: str) -> Callable[..., Register]:
-    """What puts the parts of a reduction together."""
-    return INSTRUCTIONS["largest" if op == "largest" else "sum"]
-
-
-@write.register
-def _fold_along(kernel: steps.FoldAlong, at: Context) -> None:
-    code, lanes = at.code, kernel.lanes
-    start, fold = FOLDS[kernel.op]
-    with at.rows(2 + len(kernel.homes)) as row:
-        terms, parts = row.entry(1), Variable(code.constant(start, vector(lanes)))
-        sides = [at.array(home).at(row.entry(2 + n)) for n, home in enumerate(kernel.homes)]
-        with code.loop(0, terms, lanes) as k:
-            so_far = parts.get()
-            folded = fold(so_far, *[side.load(k, vector(lanes)) for side in sides])
-            is_term = at.first_lanes(terms - k, lanes) if kernel.ragged else None
-            parts.set(folded if is_term is None else is_term.select(folded, so_far))
-        at.work.store(row.entry(0), parts.get().fold_lanes(_join(kernel.op)))
-
-
-@write.register
-def _gather(kernel: steps.Gather, at: Context) -> None:
-    def fetch(address: Register) -> Register:
-        if kernel.homes == {"work"}:
-            return at.work.load(address)
-        if kernel.homes == {"shared"}:
-            return at.shared.load(address ^ -1)
-        return (
-            (address < 0).select(at.shared.at(address ^ -1), at.work.at(address.at_least(0))).load()
-        )
-
-    with at.rows(1 + PACK) as row:
-        numbers = [fetch(row.entry(1 + lane)) for lane in range(PACK)]
-        at.work.store(row.entry(0), at.code.vector_of(numbers))
-
-
-@write.register
-def _block(kernel: steps.Block, at: Context) -> None:
-    code, height, lanes = at.code, kernel.height, kernel.width * PACK
-    a, b = at.array(kernel.a_home), at.array(kernel.b_home)
-    position = Variable(code.constant(1))
-    with code.loop(0, at.table.entry(0)):
-        block = at.table.at(position.get(), "i32")
-        depth = block.entry(0)
-        position.add((depth + 1) * (height + 1))
-        sums = [Variable(code.constant(-0.0, vector(lanes))) for _ in range(height)]
-        with code.loop(1, depth + 1) as k:
-            term = block.at(k * (height + 1), "i32")
-            x = b.load(term.entry(0), vector(lanes))
-            for r, total in enumerate(sums, start=1):
-                total.set(a.load(term.entry(r)).broadcast(lanes).times_plus(x, total.get()))
-        for r, total in enumerate(sums, start=1):
-            put = at.totals.add_to if kernel.to_totals else at.work.store
-            put(block.entry(r), total.get())
-
-
-@write.register
-def _matrix_product(kernel: steps.MatrixProduct, at: Context) -> None:
-    code, plan, table = at.code, at.plan, at.table
-    n_rows, depth = table.entry(0), table.entry(1)
-    a_rows = table.at(3, "i32")
-    c_rows = a_rows.at(n_rows, "i32")
-    a_columns = c_rows.at(n_rows, "i32")
-    b_rows = a_columns.at(depth, "i32")
-    if kernel.is_outer:
-        lanes, panels, depth = plan.target.wide, table.entry(2), at.samples
-        a, b, c = at.work, at.work.at(plan.turned), at.totals
-        b_step, c_step = lanes * plan.tile, lanes
-    else:
-        lanes, panels = plan.lanes, (at.samples + (plan.lanes - 1)) // plan.lanes
-        a, b, c = at.shared, at.work, at.work
-        b_step = c_step = plan.stride
-    type = vector(lanes)
-    with code.loop(0, n_rows, kernel.height) as top:
-        rows = [a.at(a_rows.entry(top + r)) for r in range(kernel.height)]
-        with code.loop(0, panels) as panel:
-            sums = [Variable(code.constant(0.0, type)) for _ in rows]
-            b_panel, c_panel = b.at(panel * b_step), c.at(panel * c_step)
-            with code.loop(0, depth) as k:
-                x, column = b_panel.load(b_rows.entry(k), type), a_columns.entry(k)
-                for row, total in zip(rows, sums):
-                    total.set(row.load(column).broadcast(lanes).times_plus(x, total.get()))
-            for r, total in enumerate(sums):
-                put = c_panel.add_to if kernel.is_outer else c_panel.store
-                put(c_rows.entry(top + r), total.get())
-
-
-@write.register
-def _repeat(kernel: steps.Repeat, at: Context) -> None:
-    code, lanes = at.code, at.plan.lanes
-    lists = [at.table.at(2, "i32")]
-    for _ in range(5):
-        lists.append(lists[-1].at(lists[-1].entry(0) * 4 + 1, "i32"))
-    from_shared, before, packs_before, after, packs_after, own_tables = lists
-
-    def move(moves: Register, home: Home, lanes: int) -> None:
-        with code.when(moves.entry(0) > 0), code.loop(0, moves.entry(0)) as j:
-            source, source_stride, target, target_stride = (
-                moves.entry(j * 4 + k) for k in (1, 2, 3, 4)
+                values[i] = at.apply(op, xs)
+                if column is not None:
+                    work.at(target).store(row.entry(column), values[i])
+        for column, total in zip(totals, sums):
+            assert column is not None
+            at.totals.add_to(
+                row.entry(column), total.fold_lanes(operator.add) if is_across else total
             )
-            load = Load(home, 0, broadcast=home == "shared")
-            value = at.load(load, work, source + t * source_stride, lanes)
-            work.store(target + t * target_stride, value)
-
-    with at.vectors() as (_, work), code.loop(0, at.table.entry(0)) as t:
-        move(from_shared, "shared", lanes)
-        move(before, "work", lanes)
-        move(packs_before, "work", PACK)
-        part = work.at(at.table.entry(1))
-        code.call("i64", f"@{at.name}.step", part, at.shared, at.totals, own_tables, lanes)
-        move(after, "work", lanes)
-        move(packs_after, "work", PACK)
 
 
-@write.register
-def _transpose(kernel: steps.Transpose, at: Context) -> None:
-    width = at.table.entry(0)
-    sources = at.table.at(1, "i32")
-    targets = sources.at(width, "i32")
-    in_source = targets.at(width, "i32")
-    in_target = in_source.at(at.plan.tile, "i32")
-    transpose(
-        width,
-        at.samples,
-        (at.work, sources.entry, in_source.entry),
-        (at.work, targets.entry, in_target.entry),
-    )
+@_write.register
+def _reduce(kernel: Reduce, at: _Context) -> None:
+    code, lanes, sides, vectors = at.code, kernel.lanes, len(kernel.broadcast), at.header(0)
+    start, fold = FOLDS[kernel.op]
+    with at.rows(1, vectors * sides + 2) as row, at.vectors() as (_, work):
+        so_far = [code.constant(start, vector(lanes))]
+        with code.loop(0, vectors, carried=so_far) as k:
+            term = [
+                at.load(work, row.entry(k * sides + (2 + side)), lanes, broadcast)
+                for side, broadcast in enumerate(kernel.broadcast)
+            ]
+            folded = fold(so_far[0], *term)
+            if kernel.is_ragged:
+                folded = at.first_lanes(row.entry(1) - k * lanes, lanes).select(folded, so_far[0])
+            so_far[0] = folded
+        join = INSTRUCTIONS["maximum" if kernel.op == "largest" else "add"]
+        work.store(row.entry(0), so_far[0] if at.plan.lanes > 1 else so_far[0].fold_lanes(join))
 
 
-def transpose(
-    n_rows: Register,
-    n_columns: Operand,
-    source: tuple[Register, Address, Address],
-    target: tuple[Register, Address, Address],
-) -> None:
-    """Copy in 4 × 4 blocks. Each side is (array, address of a row, address of a column).
+@_write.register
+def _matmul(kernel: Matmul, at: _Context) -> None:
+    code, plan, height, lanes = at.code, at.plan, kernel.height, kernel.lanes
+    depth, panels, b_step, c_step = at.header(0), at.header(1), at.header(2), code.constant(lanes)
+    a, c = (at.work, at.totals) if kernel.to_totals else (at.shared, at.work)
+    with at.rows(3, depth * (height + 1) + height) as row:
+        if plan.lanes > 1 and kernel.to_totals:  # the terms are the samples
+            depth = at.samples
+        elif plan.lanes > 1:  # the panels are the vectors of samples
+            panels = (at.samples + (lanes - 1)) // lanes
+            b_step = c_step = code.constant(plan.stride)
+        with code.loop(0, panels) as panel:
+            b, results = at.work.at(panel * b_step), c.at(panel * c_step)
+            sums = [code.constant(-0.0, vector(lanes))] * height
+            with code.loop(0, depth * (height + 1), height + 1, sums) as k:
+                term = row.at(k + height, "i32")
+                x = b.load(term.entry(0), vector(lanes))
+                for r in range(height):
+                    sums[r] = a.load(term.entry(1 + r)).broadcast(lanes).times_plus(x, sums[r])
+            for r in range(height):
+                (results.add_to if kernel.to_totals else results.store)(row.entry(r), sums[r])
 
-    Four columns are neighbours in the source, and four rows in the target.
-    """
-    code = n_rows.code
-    with code.loop(0, n_rows, 4) as r:
-        rows = [source[0].at(source[1](r + i)) for i in range(4)]
-        first = target[0].at(target[1](r))
-        with code.loop(0, n_columns, 4) as c:
-            column = source[2](c)
-            w, x, y, z = (row.load(column, vector(4)) for row in rows)
-            for i, pairs in enumerate([(0, 4, 2, 6), (1, 5, 3, 7)]):
-                upper, lower = w.shuffle(x, pairs), y.shuffle(z, pairs)
-                first.store(target[2](c + i), upper.shuffle(lower, (0, 1, 4, 5)))
-                first.store(target[2](c + i + 2), upper.shuffle(lower, (2, 3, 6, 7)))
+
+@_write.register
+def _transpose(kernel: Transpose, at: _Context) -> None:
+    with at.rows(0, 5) as row:
+        target, *sources = (at.work.at(row.entry(k)) for k in range(5))
+        with at.code.loop(0, at.samples, 4) as s:
+            block = [source.load(lane_of(s, at.plan), vector(4)) for source in sources]
+            for k, numbers in enumerate(transposed(block)):
+                target.store((s + k) * at.plan.target.wide, numbers)
+
+
+@_write.register
+def _loop(kernel: Loop, at: _Context) -> None:
+    if kernel.inline:
+        with at.vectors() as (_, work):
+            _inline_scan(kernel.inline, at, work)
+        return
+    with at.code.loop(0, at.header(0)) as t:
+        return_if_stopped(at.shared)
+        tables = at.table.at(2, "i32")
+        at.code.call("i64", "@steps", at.work, at.shared, at.totals, tables, at.samples, t)
+
+
+def _inline_scan(loop: InlineScan, at: _Context, work: Register) -> None:
+    code, lanes, step, n = at.code, at.plan.lanes, loop.scan.step, loop.scan.n_carry
+    inputs = list(zip(step.find("input"), loop.inputs))
+
+    def load(series: Series, t: Register) -> Register:
+        return at.load(work, t * series.stride + series.start, lanes, series.start < 0)
+
+    values = {i: code.constant(x, "double") for i, x in step.constants.items()}
+    values |= zip(step.find("shared"), map(at.shared.load, loop.shared))
+    values |= {i: load(series, at.t) for i, series in inputs[n + loop.scan.n_xs :]}
+    write_what_is_ready(step, values)
+    carry = [load(series, at.t) for _, series in inputs[:n]]
+    with code.loop(0, at.header(0), carried=carry) as t:
+        return_if_stopped(at.shared)
+        values |= zip(step.find("input"), carry)
+        values |= {i: load(series, t) for i, series in inputs if i not in values}
+        write_what_is_ready(step, values)
+        outputs = [values[i].broadcast(lanes) for i in step.find("output")]
+        for k, series in loop.kept:
+            work.store(t * series.stride + series.start, (carry if k < n else outputs)[k])
+        carry[:] = outputs[:n]
+    for value, (_, series) in zip(carry, inputs):
+        work.store(series.start, value)

@@ -1,130 +1,95 @@
-"""The loop over tables' rows as IR: claim a part, and run it a tile at a time."""
+"""The loop over tables' rows, as IR: each part of the rows is a task, and runs a tile at a time."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ..plan.plan import Plan
 from .ir import Module, Register, vector
-from .kernels import transpose
-from .tiles import write_tile
+from .kernels import lane_of, return_if_stopped, transposed, write_steps
+from .threads import Job, write_take_tasks
 
 
-class Job(NamedTuple):
-    """The 64-bit words that Python and the threads share. Each table's address follows them."""
+class Table(NamedTuple):
+    """Rows of numbers. In order, the tables' columns are a program's inputs and outputs."""
 
-    shared: int
-    plan_tables: int
-    totals: int  # one block for each part, so that the order of the sums is always the same
-    failed: int  # where to list the rows whose check is not 0
-    n_failed: int
-    n_rows: int
-    part_size: int
-    next_part: int
-    finished: int  # how many parts are done, or were in earlier rounds
-    last_part: int  # where this round stops, to let Python hear Ctrl-C
-
-
-WORD = Job(*range(len(Job._fields)))
-
-
-def write_rows(plan: Plan, inputs: Sequence[int], outputs: Sequence[int]) -> str:
-    """Define `@rows(job, work, waits)`, for tables of these widths.
-
-    The plan's last output is the check. If it `waits`, it returns only once every part is done.
-    """
-    module, widths = Module(), [*inputs, *outputs]
-    write_tile(module, plan)
-    with module.function("rows", "ptr", "ptr", "i64", hot=len(plan.kernels) == 1) as code:
-        job, work, waits = code.arguments
-        size, n_rows = job.load(WORD.part_size, "i64"), job.load(WORD.n_rows, "i64")
-        last_part = job.load(WORD.last_part, "i64")
-        tables = [
-            _Table(job.load(len(WORD) + k, "ptr"), width, slot)
-            for k, (width, slot) in enumerate(zip(widths, accumulate([0, *widths])))
-        ]
-        top = code.label()
-        part = job.at(WORD.next_part).take_a_number()
-        with code.when(part < last_part, repeat_from=top):
-            stop = (part * size + size).at_most(n_rows)
-            totals = job.load(WORD.totals, "ptr").at(part * plan.totals_size)
-            shared, plan_tables = job.load(WORD.shared, "ptr"), job.load(WORD.plan_tables, "ptr")
-            with code.loop(part * size, stop, plan.tile) as first:
-                tile = _Tile(plan, work, first, (stop - first).at_most(plan.tile))
-                for table in tables[: len(inputs)]:
-                    tile.copy(table, inwards=True)
-                code.call("i64", "@tile", work, shared, totals, plan_tables, tile.samples)
-                for table in tables[len(inputs) :]:
-                    tile.copy(table, inwards=False)
-                tile.list_failures(sum(widths), job)
-            job.at(WORD.finished).take_a_number()
-        top = code.label()
-        with code.when((waits > 0) & (job.at(WORD.finished).watch() < last_part), repeat_from=top):
-            pass
-    return str(module)
-
-
-class _Table(NamedTuple):
-    address: Register
     width: int
-    slot: int  # of its first column
+    use: Literal["read", "read shuffled", "write"]
 
 
-class _Tile(NamedTuple):
-    plan: Plan
-    work: Register
-    first: Register  # row
-    samples: Register
+def write_rows(plan: Plan, tables: Sequence[Table]) -> Module:
+    """Define `@part(job, work, k)`, and `@rows(job, work)`, which runs every part."""
+    module = Module()
+    write_steps(module, plan)
+    write_take_tasks(module)
+    with module.function("part", "ptr", "ptr", "i64", hot=len(plan.kernels) <= 4) as code:
+        job, part = Job(code), code.arguments[2]
+        start, shared = part * job["part_size"], job.pointer("shared")
+        stop = (start + job["part_size"]).at_most(job["n_rows"])
+        totals = job.pointer("totals").at(part * plan.totals_size)
+        with code.when(start < stop), code.loop(start, stop, plan.tile) as first:
+            return_if_stopped(shared)
+            samples = (stop - first).at_most(plan.tile)
+            _copy_tables(job, plan, tables, first, samples, inwards=True)
+            code.call("i64", "@steps", job.work, shared, totals, job.pointer("tables"), samples, 0)
+            _copy_tables(job, plan, tables, first, samples, inwards=False)
+    with module.function("rows", "ptr", "ptr") as code:
+        job = Job(code)
+        job.for_each("@part", (job["n_rows"] - 1) // job["part_size"] + 1, in_parallel=True)
+    return module
 
-    def _lane(self, sample: Register) -> Register:
-        return sample // self.plan.lanes * self.plan.stride + sample % self.plan.lanes
 
-    def copy(self, table: _Table, inwards: bool) -> None:
-        """Between slots and a table: by whole vectors or blocks of 4 × 4, and the rest singly."""
-        code, lanes, width = self.work.code, self.plan.lanes, table.width
-        slots, rows = self.work.at(table.slot * lanes), table.address.at(self.first * width)
-        if not width:
-            return
+def _copy_tables(
+    job: Job, plan: Plan, tables: Sequence[Table], first: Register, samples: Register, inwards: bool
+) -> None:
+    slots = job.work
+    for k, table in enumerate(tables):
+        if table.width and inwards != (table.use == "write"):
+            _copy(job, plan, table, job.place("data").load(k, "ptr"), slots, first, samples)
+        slots = slots.at(table.width * plan.lanes)
 
-        def move(type: str, slot: Register, item: Register) -> None:
-            source, target = (item, slot) if inwards else (slot, item)
-            target.store(0, source.load(0, type))
 
-        def column(i: Register) -> Register:  # the last block may overlap the one before it
-            return (i // 4 * 4).at_most(width - 4) + i % 4
+def _copy(
+    job: Job,
+    plan: Plan,
+    table: Table,
+    data: Register,
+    slots: Register,
+    first: Register,
+    samples: Register,
+) -> None:
+    """Copy between some rows of a table and the lanes of its slots."""
+    code, lanes, width = job.code, plan.lanes, table.width
+    size, done = 4 if width >= 4 else 1, code.constant(0)
 
-        group = lanes if width == 1 else 4
-        whole = code.constant(0) if width in (2, 3) else self.samples // group * group
-        with code.when(whole > 0):
-            if width == 1:
-                with code.loop(0, whole, lanes) as s:
-                    move(vector(lanes), slots.at(self._lane(s)), rows.at(s))
-                    for line in range(0, lanes, 8):  # the next tile's, to arrive as this one runs
-                        rows.at(s + self.plan.tile + line).prefetch()
-            elif inwards and width >= 4:
-                source = rows, lambda s: s * width, column
-                transpose(whole, width, source, (slots, self._lane, lambda i: column(i) * lanes))
-            elif width >= 4:
-                turned = slots, lambda i: column(i) * lanes, self._lane
-                transpose(code.constant(width), whole, turned, (rows, column, lambda s: s * width))
-        with (
-            code.when(whole < self.samples),
-            code.loop(whole, self.samples) as s,
-            code.loop(0, width) as i,
-        ):
-            move("double", slots.at(self._lane(s) + i * lanes), rows.at(s * width + i))
+    def row(sample: Register) -> Register:
+        index = first + sample.at_most(samples - 1)  # a spare lane stands for the last row
+        index = job.pointer("order").entry(index) if table.use == "read shuffled" else index
+        return data.at(index * width)
 
-    def list_failures(self, check: int, job: Register) -> None:
-        code, lanes = self.work.code, self.plan.lanes
-        with code.loop(0, self.samples, lanes) as s:
-            slot = self.work.at(self._lane(s) + check * lanes)
-            some_failed = slot.load(0, vector(lanes)).differs(0.0).any()
-            with (
-                code.when(some_failed),
-                code.loop(0, (self.samples - s).at_most(lanes)) as k,
-                code.when(slot.load(k).differs(0.0)),
-            ):
-                place = job.at(WORD.n_failed).take_a_number()
-                job.load(WORD.failed, "ptr").store(place, self.first + s + k)
+    def copy(items: list[Register], places: list[Register], whole: int = 0) -> None:
+        """Transpose a block or, if it is one `whole` vector of that size, just move it."""
+        sources, targets = (places, items) if table.use == "write" else (items, places)
+        block = [source.load(0, vector(whole or len(targets))) for source in sources]
+        # Backwards, so that the last row's own numbers overwrite a spare lane's.
+        for target, numbers in [*zip(targets, block if whole else transposed(block))][::-1]:
+            target.store(0, numbers)
+
+    # Blocks are `size` columns wide, and the last may overlap the one before it.
+    if lanes == 1:  # the one row lies as the slots do
+        source = row(done)
+        with code.loop(0, width, size) as i:
+            column = i.at_most(width - size)
+            copy([source.at(column)], [slots.at(column)], whole=size)
+        return
+    if width == 1 and table.use != "read shuffled":  # and so does a single column
+        done = samples // lanes * lanes
+        with code.when(done > 0), code.loop(0, done, lanes) as s:
+            copy([data.at(first + s)], [slots.at(lane_of(s, plan))], whole=lanes)
+    with code.when(done < samples), code.loop(done, samples, 4) as s:
+        rows, lane = [row(s + k) for k in range(4)], slots.at(lane_of(s, plan))
+        with code.loop(0, width, size) as i:
+            column = i.at_most(width - size)
+            places = [lane.at((column + k) * lanes) for k in range(size)]
+            copy([each.at(column) for each in rows], places)

@@ -9,7 +9,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
-from .ir import Operand, Register, Variable
+from .ir import Operand, Register
 
 Unary = Callable[[Register], Register]
 
@@ -74,7 +74,9 @@ def _polynomial(x: Register, coefficients: Sequence[float]) -> Register:
     return terms[0].times_plus(x, coefficients[0])
 
 
-def _exp_parts(x: Register, shift: Operand, extra: Operand = None) -> tuple[Register, Register]:
+def _exp_parts(
+    x: Register, shift: Operand, extra: Operand | None = None
+) -> tuple[Register, Register]:
     """(p, s) such that exp(x + extra) = (1 + p) · s / 2^shift. The shift keeps s in range."""
     rounder = x.like(shift) + (_ROUNDER + 1023)
     rounded = x.times_plus(1 / math.log(2), rounder)
@@ -167,11 +169,11 @@ def _sine(name: str, x: Register, quarter_turns: int) -> Register:
     sine = r.equals(0.0).select(x, (r * square).times_plus(_polynomial(square, _SIN), r))
     cosine = square.times_plus(square.times_plus(_polynomial(square, _COS), -0.5), 1.0)
     size = (quadrant & 1).equals(0).select(sine, cosine)
-    result = Variable((size.reinterpret() ^ ((quadrant & 2) << 62)).reinterpret())
+    result = [(size.reinterpret() ^ ((quadrant & 2) << 62)).reinterpret()]
     huge = abs(x) > 1e6  # beyond the exact multiples of π/2
-    with x.code.when(huge.any()):
-        result.set(huge.select(lane_by_lane(name, x), result.get()))
-    return result.get()
+    with x.code.when(huge.any(), carried=result):
+        result[0] = huge.select(lane_by_lane(name, x), result[0])
+    return result[0]
 
 
 @_for_vectors

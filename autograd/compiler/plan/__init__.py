@@ -1,1 +1,1 @@
-"""From a graph to a plan of loops and matrix products."""
+"""Plan how a program runs: in which loops, in which vector lanes, and at which addresses."""

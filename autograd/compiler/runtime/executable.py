@@ -1,50 +1,66 @@
-"""A traced function as machine code: for one call, or for many rows at once."""
+"""A traced function, ready to run: for one call, or for many rows at once."""
 
 from __future__ import annotations
 
-import array
-import copy
-import ctypes
 import functools
 from collections.abc import Sequence
-from itertools import accumulate
-from typing import Any
+from itertools import accumulate, pairwise
 
 import numpy as np
 
+from ...value.collector import collector_paused
 from ..emit import machine
-from ..emit.ir import Module
-from ..emit.rows import WORD, Job, write_rows
-from ..emit.tiles import write_tile
-from ..ir.program import Program
+from ..emit.rows import Table, write_rows
+from ..ir.program import Floats, Program
+from ..passes import optimise
+from ..plan.memory import PACK, round_up
 from ..plan.plan import Plan
-from ..plan.steps import round_up
 from ..trace.tracing import Traced
-from . import workers
-from .results import new_tables
+from . import tiers, workers
+from .buffers import aligned_copy, aligned_zeros
 
-Array = Any
-_CYCLES_A_PART = 6e4
-_CYCLES_A_THREAD = 5e5
+_CYCLES_A_PART, _CYCLES_A_THREAD = 6e4, 5e5
 _MOST_PARTS = 4096
-_CYCLES_BETWEEN_CHECKS = 4e7  # for Ctrl-C
 
 
 def lower(traced: Traced) -> Program:
     """The optimised program for these results, which prints. `traced` is left as it was."""
-    program = copy.deepcopy(traced.program)
-    for result in traced.results:
-        program.new("output", result)
-    return program
+    return optimise(traced.program.with_sinks(traced.results))
 
 
-def _plan(traced: Traced, lanes: int, samples: int, summed: bool = False) -> Plan:
-    """The outputs are the results, unless those are summed, and then the check."""
-    program = traced.program
-    check = program.constant(0.0) if traced.check is None else traced.check
-    for result in [check] if summed else [*traced.results, check]:
-        program.new("output", result)
-    return Plan(program, machine.host(), lanes, samples, traced.results if summed else ())
+class _Executable:
+    """Its program's outputs are the results, and then the check."""
+
+    def __init__(self, traced: Traced) -> None:
+        machine.host()  # if LLVM is missing, say so now and not in some later call
+        check = traced.program.constant(0.0) if traced.check is None else traced.check
+        self.program = traced.program.with_sinks([*traced.results, check])
+        self._size, self._runs = tiers.size_of(self.program), 0
+        self._ready: dict[tiers.Tier, tiers.Bind] = {}
+
+    def count(self, runs: int) -> tiers.Tier:
+        """The tier for some more runs."""
+        self._runs += runs
+        return tiers.tier_for(self._size, self._runs)
+
+    def ready(self, tier: tiers.Tier) -> tiers.Bind:
+        """The program in that tier."""
+        if (bind := self._ready.get(tier)) is None:
+            with collector_paused():
+                bind = tier(self.program)
+            self._ready = {tier: bind}
+        return bind
+
+
+class Single(_Executable):
+    """Runs once, on a `Memory`. All its arguments are shared leaves."""
+
+    def __init__(self, traced: Traced) -> None:
+        super().__init__(traced)
+        self.first_output = tiers.ends(self.program)[1]
+        self.check = self.first_output + len(traced.results)
+        self.idle: list[Memory] = []  # a call takes one, so that two threads never share it
+        self.ready(self.count(1))
 
 
 class Memory:
@@ -54,39 +70,27 @@ class Memory:
     """
 
     def __init__(self, single: Single) -> None:
-        plan = single.plan
-        self.array = machine.aligned_zeros(plan.n_shared + len(plan.constants) + plan.work_size)
-        self.array[plan.n_shared :][: len(plan.constants)] = plan.constants
-        self.view: Any = self.array.data
-        self.run = functools.partial(
-            single.call,
-            ctypes.c_void_p(self.array.ctypes.data),
-            ctypes.c_void_p(plan.tables.ctypes.data),
-        )
+        self._move_to(single.count(0), single)
+
+    def _move_to(self, tier: tiers.Tier, single: Single) -> None:
+        array, run = single.ready(tier)()
+        if hasattr(self, "array"):
+            array[: single.check + 1] = self.array[: single.check + 1]
+
+        def run_and_count() -> None:
+            run()
+            if (next_tier := single.count(1)) is not tier:
+                self._move_to(next_tier, single)
+
+        self.array: Floats = array
+        self.view, self.run = array.data, run if tier is tiers.compiled else run_and_count
 
 
-class Single:
-    """Runs once. All its arguments are shared leaves, and it has one lane."""
+class Batched(_Executable):
+    """Runs on each row of some tables. Once compiled, it gives each row a lane.
 
-    def __init__(self, traced: Traced) -> None:
-        self.plan = plan = _plan(traced, lanes=1, samples=1)
-        self.first_output = plan.n_shared + len(plan.constants)
-        self.check = self.first_output + len(traced.results)
-        module = Module()
-        write_tile(module, plan)
-        with module.function("call", "ptr", "ptr") as code:
-            memory, tables = code.arguments
-            code.call("i64", "@tile", memory.at(self.first_output), memory, memory, tables, 1)
-        compiled = machine.MachineCode(str(module), plan.target)
-        self.call = compiled.function("call", 2, brief=plan.cost < 10_000)
-        self.call.argtypes = None  # a Memory's pointers need no converting
-        self.idle: list[Memory] = []  # a call takes one, so that two threads never share it
-
-
-class Batched:
-    """Runs on each row of some tables, a row to a lane.
-
-    `inputs` and `outputs` are the tables' widths. If `summed`, it adds up the rows' results.
+    `inputs` and `outputs` are the tables' widths. If `summed`, it adds up the rows' results. With
+    `keep`, its machine code outlives it for a while, in case the same is asked for again.
     """
 
     def __init__(
@@ -97,63 +101,104 @@ class Batched:
         keep: bool,
         summed: bool,
     ) -> None:
-        self.plan = plan = _plan(traced, machine.host().wide, samples=64, summed=summed)
-        self.inputs, self.outputs, self.summed = list(inputs), outputs, summed
-        assert sum(inputs) == plan.n_inputs and sum(outputs) == len(traced.results)
-        compile = machine.recently_compiled if keep else machine.MachineCode
-        source = write_rows(plan, inputs, [] if summed else outputs)
-        self._rows = compile(source, plan.target).function("rows", 3)
-        self._idle_work: list[tuple[Array, int]] = []
-        self._plan_tables = plan.tables.ctypes.data
-        self._cycles = plan.cost + plan.n_inputs + plan.n_outputs  # for a row
+        super().__init__(traced)
+        self.inputs, self.outputs, self.keep, self.summed = list(inputs), outputs, keep, summed
+        assert sum(inputs) == self.program.counts["input"] and sum(outputs) == len(traced.results)
+        self._traced, self._idle_works = traced, list[list[Floats]]()
 
-    def run(self, tables: Sequence[Array], shared: Any) -> tuple[list[Array], list[int]]:
+    def run(
+        self, tables: Sequence[workers.Array], shared: Sequence[float] | Floats
+    ) -> tuple[list[Floats], list[int]]:
         """A table for each result, and the rows that the engine must do instead.
 
         Summed results have one row, which leaves those rows out.
         """
-        plan, n = self.plan, len(tables[0])
-        inputs = [machine.readable(table) for table in tables]
+        n = len(tables[0])
+        inputs = [np.require(table, np.float64, ["C", "A"]) for table in tables]
         assert [table.shape for table in inputs] == [(n, width) for width in self.inputs]
-        assert len(shared) == plan.n_shared
-        most_parts = min(_MOST_PARTS, 1 + 2**20 // plan.totals_size) if self.summed else n + 1
-        size = round_up(max(int(_CYCLES_A_PART / self._cycles), n // most_parts, 1), plan.tile)
-        parts = -(-n // size)
-        failed, *outputs = new_tables(n, [1] if self.summed else [1, *self.outputs])
-        totals = np.zeros((parts if self.summed else 1, plan.totals_size))
-        weights = plan.shared_array(shared)
-        addresses = list(map(machine.address_of, inputs + outputs))
-        at_weights, at_totals, at_failed = map(machine.address_of, (weights, totals, failed))
+        assert len(shared) == self.program.counts["shared"]
+        if (tier := self.count(n)) is tiers.compiled:
+            results, failed = self._in_lanes(inputs, shared)
+        else:
+            results, failed = self._row_by_row(tier, inputs, shared)
+        if self.summed and failed:
+            others = [np.delete(table, failed, axis=0) for table in inputs]
+            results = self.run(others, shared)[0]
+        return results, failed
 
-        threads = min(workers.MAX_THREADS, parts, 1 + int(self._cycles * n / _CYCLES_A_THREAD))
-        a_round = max(int(_CYCLES_BETWEEN_CHECKS / (self._cycles * size)), threads, 1)
-        n_failed = 0
-        # If Ctrl-C ends this call, other threads may still be at work. Their tasks keep the memory.
-        in_use = [inputs, outputs, weights, totals, failed]
-        for first in range(0, parts, a_round):
-            progress = n_failed, n, size, first, first, min(first + a_round, parts)
-            words = Job(at_weights, self._plan_tables, at_totals, at_failed, *progress)
-            job = array.array("Q", [*words, *addresses])
-            for _ in range(threads - 1):
-                workers.offer(functools.partial(self._take_parts, job, False, in_use))
-            self._take_parts(job, True, in_use)
-            n_failed = job[WORD.n_failed]
-        in_use.clear()
+    def _split(self, table: Floats) -> list[Floats]:
+        """A table for each result, from one that has them side by side."""
+        if self.summed:
+            with np.errstate(all="ignore"):
+                table = table.sum(axis=0, keepdims=True)
+        return [table[:, a:b].copy() for a, b in pairwise(accumulate([0, *self.outputs]))]
 
-        left_over = sorted(failed[:n_failed, 0].view(np.int64).tolist())
-        if not self.summed:
-            return outputs, left_over
-        if left_over:
-            others = [np.delete(table, left_over, axis=0) for table in inputs]
-            return self.run(others, shared)[0], left_over
-        sums, ends = totals.sum(axis=0, keepdims=True), accumulate(self.outputs)
-        return [sums[:, end - width : end] for width, end in zip(self.outputs, ends)], []
+    def _row_by_row(
+        self, tier: tiers.Tier, inputs: list[Floats], shared: Sequence[float] | Floats
+    ) -> tuple[list[Floats], list[int]]:
+        (array, run), (start, middle, end) = self.ready(tier)(), tiers.ends(self.program)
+        array[: len(shared)] = shared
+        results = np.empty((len(inputs[0]), end - middle))
+        for i, row in enumerate(np.hstack(inputs)):
+            array[start:middle] = row
+            run()
+            results[i] = array[middle:end]
+        return self._split(results), np.flatnonzero(results[:, -1]).tolist()
 
-    def _take_parts(self, job: array.array[int], waits: bool, in_use: list[Any]) -> None:
+    @functools.cached_property
+    def _machine_code(self) -> tuple[Plan, machine.MachineCode]:
+        """The check is added up too, so that one look tells whether any row has failed."""
+        *results, check = (self.program.args[i][0] for i in self.program.find("output"))
+        outputs, totals = ([], results) if self.summed else (results, [])
+        program = self._traced.program.with_sinks([*outputs, check], [*totals, check])
+        tables = [Table(width, "read") for width in self.inputs]
+        tables += [Table(width, "write") for width in self._written]
+        with collector_paused():
+            plan = Plan(optimise(program), machine.host(), machine.host().wide, samples=64)
+            source = str(write_rows(plan, tables))
+        code = (machine.recently_compiled if self.keep else machine.MachineCode)(
+            source, plan.target
+        )
+        return plan, code
+
+    @property
+    def _written(self) -> list[int]:
+        return [1] if self.summed else [*self.outputs, 1]
+
+    def _in_lanes(
+        self, inputs: list[Floats], shared: Sequence[float] | Floats
+    ) -> tuple[list[Floats], list[int]]:
+        (plan, code), n = self._machine_code, len(inputs[0])
+        cycles = plan.cycles + sum(self.inputs)  # for a row
+        most_parts = min(_MOST_PARTS, 1 + 2**20 // plan.totals_size)
+        size = round_up(max(int(_CYCLES_A_PART / cycles), n // most_parts, 1), plan.tile)
+        totals = np.zeros((-(-n // size), plan.totals_size))
+        outputs, weights = _new_tables(n, self._written), aligned_copy(plan.shared)
+        weights[plan.first_shared :][: len(shared)] = shared
+        threads = min(workers.MAX_THREADS, len(totals), 1 + int(cycles * n / _CYCLES_A_THREAD))
         try:
-            work = self._idle_work.pop()
+            works = self._idle_works.pop()
         except IndexError:
-            memory = machine.aligned_zeros(self.plan.work_size)
-            work = memory, memory.ctypes.data
-        self._rows(job.buffer_info()[0], work[1], waits)
-        self._idle_work.append(work)
+            works = []
+        works += [aligned_zeros(plan.work_size) for _ in range(len(works), threads)]
+        words: dict[str, int | workers.Array] = {"n_rows": n, "part_size": size}
+        words |= {"tables": plan.tables, "totals": totals}
+        if n:
+            workers.run_job(
+                code, "rows", words, inputs + outputs, weights, works[:threads], cycles * n
+            )
+        self._idle_works.append(works)
+        checks, has_failed = outputs.pop(), totals[:, plan.program.counts["total"] - 1].any()
+        failed = np.flatnonzero(checks).tolist() if has_failed else []
+        return self._split(totals) if self.summed else outputs, failed
+
+
+def _new_tables(rows: int, widths: Sequence[int]) -> list[Floats]:
+    """Arrays of these shapes, cut from one block, which the allocator can use again for the next.
+
+    Each starts on a cache line of its own, and so that its stream falls on other cache sets.
+    """
+    starts = list(accumulate([0, *[round_up(rows * width, 512) + 72 for width in widths]]))
+    block = np.empty(starts[-1] + PACK)
+    block = block[-block.ctypes.data // 8 % PACK :]
+    return [block[at : at + rows * w].reshape(rows, w) for at, w in zip(starts, widths)]

@@ -1,40 +1,29 @@
 """A loss's gradient in many parameters, with no node for each weight of a long dot product.
 
 The gradient of such a product in its weights is one number times a vector, and all the neurons of a
-layer have the same vector. Kept in that form, it is ready for a matrix product.
+layer have the same vector. Kept in that form it is an outer product, and runs as a matrix product.
 """
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
-from itertools import count, pairwise
-from typing import NamedTuple
+from itertools import chain
 
 from ...engine import Value
 from ...numerics.operation import Scalar, Slopes
 from ...transforms.derivatives import record_gradients
-from ..plan.products import OuterProduct
-from ..plan.steps import PACK
-
-_SHORTEST_ROW = 8
-
-
-class _Rows(NamedTuple):
-    """gradient[starts[j] + i] += factors[j] · vector[i]"""
-
-    starts: list[int]
-    factors: list[Scalar]
-    vector: Sequence[Scalar]
+from ..ir.program import SHORT, Args, Program
+from ..plan.memory import PACK
 
 
 class Gradient:
-    """`slots` holds the parameters, with plain numbers for padding between them."""
+    """Records the gradient in `parameters` during a trace, and then adds it to the program."""
 
-    def __init__(self, slots: Sequence[Scalar]) -> None:
-        self.slots = slots
-        self.slot_of = {x.order: i for i, x in enumerate(slots) if isinstance(x, Value)}
-        self._rows: dict[tuple[int, ...], _Rows] = {}
+    def __init__(self, parameters: Sequence[Value]) -> None:
+        self.parameters = parameters
+        self._index_of = {id(parameter): i for i, parameter in enumerate(parameters)}
+        # For each vector: it, and then each row's parameters and its factor.
+        self._outers: dict[Args, tuple[Slopes, list[Args], list[Scalar]]] = {}
         self._singles: list[int] = []
 
     def record(self, results: Sequence[Scalar], is_only_path: bool) -> list[Scalar]:
@@ -42,56 +31,46 @@ class Gradient:
 
         Where there are other paths, each must give the same list: one scalar for each parameter.
         """
-        self._rows, loss = {}, results[0]
-        parameters = [self.slots[i] for i in self.slot_of.values()]
-        take = self._take_row if is_only_path else None
-        grads = record_gradients([loss], [1.0], parameters, take=take)
-        singles = dict(zip(self.slot_of.values(), grads))
-        if is_only_path:
-            singles = {i: grad for i, grad in singles.items() if type(grad) is not float or grad}
-        self._singles = list(singles)
-        rows = [x for each in self._rows.values() for x in (*each.factors, *each.vector)]
-        return [*singles.values(), *rows]
+        self._outers, take = {}, self._take_rows if is_only_path else None
+        grads = record_gradients([results[0]], [1.0], self.parameters, take=take)
+        self._singles = [
+            i for i, grad in enumerate(grads) if not is_only_path or type(grad) is not float or grad
+        ]
+        factors = [x for vector, _, lefts in self._outers.values() for x in (*vector, *lefts)]
+        return [grads[i] for i in self._singles] + factors
 
-    def _take_row(self, parents: Sequence[Value | None], grad: Scalar, slopes: Slopes) -> Slopes:
-        """If half of the parents are neighbouring parameters, keep their slopes, and give 0s."""
+    def _take_rows(self, parents: Sequence[Value | None], grad: Scalar, slopes: Slopes) -> Slopes:
+        """If half of the parents are parameters, keep their slopes, and give 0s in their place."""
         n, left = len(parents) // 2, list(slopes)
-        for first in (0, len(parents) - n) if n >= _SHORTEST_ROW else ():
-            weights, vector = parents[first : first + n], slopes[first : first + n]
-            start = None if weights[0] is None else self.slot_of.get(weights[0].order)
-            run = [] if start is None else self.slots[start : start + n]
-            if start is not None and len(run) == n and all(map(operator.is_, weights, run)):
-                rows = self._rows.setdefault(tuple(map(id, vector)), _Rows([], [], vector))
-                rows.starts.append(start)
-                rows.factors.append(grad)
+        for first in (0, len(parents) - n) if n >= SHORT else ():
+            row = tuple([self._index_of.get(id(x), -1) for x in parents[first : first + n]])
+            if -1 not in row:
+                vector = slopes[first : first + n]
+                _, rows, lefts = self._outers.setdefault(tuple(map(id, vector)), (vector, [], []))
+                rows.append(row)
+                lefts.append(grad)
                 left[first : first + n] = [0.0] * n
         return left
 
-    def arrange(self, recorded: Sequence[int], zero: int) -> tuple[list[int], list[OuterProduct]]:
-        """From the instruction for each recorded scalar: one for each slot, and more to add."""
-        rest, totals = iter(recorded), [zero] * len(self.slots)
-        for slot in self._singles:
-            totals[slot] = next(rest)
-        outers = [
-            OuterProduct(
-                r.starts, [next(rest) for _ in r.factors], tuple(next(rest) for _ in r.vector)
-            )
-            for r in self._rows.values()
-        ]
-        return totals, outers
+    def best_order(self) -> list[int]:
+        """The parameters with each row of a matrix in a run: first those that fill cache lines."""
+        rows = {row for _, rows, _ in self._outers.values() if len(rows) >= SHORT for row in rows}
+        in_order = sorted(rows, key=lambda row: (len(row) % PACK > 0, row))
+        return list(dict.fromkeys(chain(*in_order, range(len(self.parameters)))))
 
-
-def rows_first(outers: Sequence[OuterProduct], n_slots: int) -> list[int]:
-    """A new place for each slot, such that rows of whole vectors start on cache lines.
-
-    As it is, a bias after each row pushes the next one across them.
-    """
-    places, taken = [-1] * n_slots, 0
-    runs = sorted({(start, len(outer.right)) for outer in outers for start in outer.starts})
-    if any(start + size > following for (start, size), (following, _) in pairwise(runs)):
-        return list(range(n_slots))  # rows that overlap must stay as they are
-    for start, size in runs:
-        if size % PACK == 0:
-            places[start : start + size] = range(taken, taken := taken + size)
-    rest = count(taken)
-    return [next(rest) if place < 0 else place for place in places]
+    def add_totals(self, program: Program, recorded: Sequence[int], places: Sequence[int]) -> None:
+        """Add parameter i's gradient into total `places[i]`, given what was `recorded`."""
+        rest = iter(recorded)
+        terms = {places[i]: [next(rest)] for i in self._singles}
+        for scalars, rows, _ in self._outers.values():
+            vector = [next(rest) for _ in scalars]
+            for row, factor in zip(rows, rest):
+                run = [places[i] for i in row]
+                if len(rows) >= SHORT and run == list(range(run[0], run[0] + len(run))):
+                    program.new("outer", factor, *vector, position=run[0])
+                    continue
+                for place, x in zip(run, vector):
+                    terms.setdefault(place, []).append(program.apply("multiply", (factor, x)))
+        for place, parts in terms.items():
+            total = program.apply("sum", tuple(parts)) if parts[1:] else parts[0]
+            program.new("total", total, position=place)

@@ -7,36 +7,29 @@ that changes from moment to moment. The sums are the same either way, so the clo
 from __future__ import annotations
 
 import contextlib
-import sys
+import itertools
 import time
 from collections.abc import Iterator
 
 _CYCLES_A_TRIAL, _CYCLES_A_STRETCH = 8e6, 9e7
-_STRETCHES_A_TRIAL = 4
 _CYCLES_SURE_TO_GAIN = 1e6  # a step of this size
 
 
 class Pace:
-    def __init__(self, cycles_a_step: float, can_be_helped: bool) -> None:
-        self.cycles_a_step, self.helped = cycles_a_step, can_be_helped
-        self.is_in_doubt = can_be_helped and cycles_a_step < _CYCLES_SURE_TO_GAIN
-        self.stretches, self.seconds_a_step = 0, 0.0
+    """Cuts training into stretches, of which every fifth is a short trial of the other way."""
 
-    @property
-    def _is_trial(self) -> bool:
-        return self.is_in_doubt and self.stretches % (_STRETCHES_A_TRIAL + 1) == 1
-
-    def steps_to_take(self) -> int:
-        if not self.is_in_doubt:
-            return sys.maxsize // 2
-        return int((_CYCLES_A_TRIAL if self._is_trial else _CYCLES_A_STRETCH) / self.cycles_a_step)
+    def __init__(self, cycles_a_step: float) -> None:
+        self.cycles_a_step, self.helped, self.seconds_a_step = cycles_a_step, True, 0.0
+        self._trials = itertools.cycle([False, cycles_a_step < _CYCLES_SURE_TO_GAIN, *[False] * 3])
 
     @contextlib.contextmanager
-    def timing(self, steps: int) -> Iterator[bool]:
-        """Gives whether to use the other threads for these steps."""
-        start = time.perf_counter()
-        yield self.helped != self._is_trial
+    def stretch(self, most_steps: int) -> Iterator[tuple[int, bool]]:
+        """Gives how many steps to take next, and whether to use the other threads."""
+        is_trial, start = next(self._trials), time.perf_counter()
+        cycles = _CYCLES_A_TRIAL if is_trial else _CYCLES_A_STRETCH
+        steps = min(most_steps, max(int(cycles / self.cycles_a_step), 1))
+        yield steps, self.helped != is_trial
         seconds = (time.perf_counter() - start) / steps
-        if self._is_trial and seconds < self.seconds_a_step:
+        if is_trial and seconds < self.seconds_a_step:
             self.helped = not self.helped
-        self.stretches, self.seconds_a_step = self.stretches + 1, seconds
+        self.seconds_a_step = seconds

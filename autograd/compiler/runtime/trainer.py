@@ -3,29 +3,27 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
-import functools
-import threading
-import time
 from collections.abc import Callable, Sequence
-from concurrent import futures
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ... import optim
-from ...models.tables import Array
 from ...numerics.floats import as_float
 from ...value import mode
 from ...value.attributes import numbers_of
-from ..emit import machine
-from ..emit.training_loop import WORD
+from ..ir.program import Floats
+from .buffers import aligned_copy, aligned_zeros
 from .pace import Pace
 from .training_code import RowLoss, Task, arrange, code_for
+from .workers import Array, run_job
 
-_CYCLES_WITHOUT_CTRL_C = 1e8  # a shorter call runs in the caller's own thread
-# No Python code may run in this, or Ctrl-C could land there and be lost.
-_REST = ctypes.CFUNCTYPE(None)(functools.partial(time.sleep, 0))
+
+class _Progress(NamedTuple):
+    """The shared array after a whole number of steps. Machine code only ever changes a copy."""
+
+    shared: Floats
+    steps: int
 
 
 class _Stored(NamedTuple):
@@ -46,7 +44,7 @@ class Trainer:
     def __init__(
         self,
         row_loss: RowLoss,
-        reads: Sequence[Any],
+        reads: Sequence[object],
         optimizer: optim.Optimizer,
         training: Sequence[Array],
         validation: Sequence[Array] | None,
@@ -58,40 +56,36 @@ class Trainer:
         self.validation = _joined(validation) if validation else None
         self.arrangement = arrangement = arrange(optimizer)
         self.parameters = list(map(optimizer.params.__getitem__, arrangement.places))
-        task = Task(row_loss, reads, optimizer, arrangement, training, self.rows, n_keys, batch)
+        task = Task(row_loss, reads, optimizer, arrangement, training, n_keys, batch)
         self.code = code = code_for(task)
-        # Where each parameter stands in a column. Each group starts on a whole vector.
-        self.slots = np.array(code.slots)
-        self.groups = np.array(code.groups(arrangement), np.int64)
-        # A step reads `current` and writes `spare`, so one that fails spoils nothing.
-        self.current, self.spare = (machine.aligned_zeros(code.state_size) for _ in range(2))
-        self.totals = machine.aligned_zeros(code.layout.shards * code.layout.totals_size)
-        self.work = [machine.aligned_zeros(code.plan.work_size) for _ in range(code.threads)]
-        self.pool_name = f"autograd-{id(self)}-"
-        self.pool = futures.ThreadPoolExecutor(code.threads, self.pool_name)  # starts on demand
-        self.pace = Pace(self._cycles(batch), can_be_helped=code.threads > 1)
-        self._validation_tables = code.plan.tables_without_outer_products() if validation else None
-        self.rates = np.zeros(1)
-        self.scheduled_for: Array | None = None
+        plan = code.plan
+        self.shared, own_work = np.split(
+            aligned_copy(plan.shared, plan.work_size), [len(plan.shared)]
+        )
+        self.works = [own_work, *[aligned_zeros(plan.work_size) for _ in range(code.threads - 1)]]
+        self.totals = aligned_zeros(code.parts * plan.totals_size)
+        self.pace = Pace(plan.cycles * batch + 10 * code.width + 200)
+        self.rates: Floats = np.zeros(1)
+        self.scheduled_for: Floats | None = None
         self.load()
 
     def load(self) -> None:
-        code, optimizer = self.code, self.optimizer
-        captured = list(numbers_of(code.captured))
-        shared = code.plan.shared_array([0.0] * code.layout.n_parameters + captured)
-        self.current[: len(shared)] = shared
-        for start, column in zip(code.layout.columns, optimizer.columns(self.arrangement.places)):
-            self.current[start + self.slots] = column
-        self.spare[:] = self.current
-        self.steps = optimizer.steps
-        self.stored = self._as_stored()
+        """Read the model and the optimiser."""
+        code, optimizer, shared = self.code, self.optimizer, self.code.plan.shared.copy()
+        shared[code.first_captured :][: len(code.captured)] = list(numbers_of(code.captured))
+        for start, column in zip(code.columns, optimizer.columns(self.arrangement.places)):
+            shared[start + code.slots] = column
+        self.progress, self.stored = _Progress(shared, optimizer.steps), self._as_stored()
 
     def store(self) -> None:
-        if self.steps != self.stored.steps:
-            starts = self.code.layout.columns
-            columns = [self.current[start + self.slots].tolist() for start in starts]
-            self.optimizer.commit(self.arrangement.places, columns, self.steps)
+        """Bring the model and the optimiser up to date."""
+        shared, steps = self.progress
+        if steps != self.stored.steps:
+            columns = [shared[start + self.code.slots].tolist() for start in self.code.columns]
+            self.optimizer.commit(self.arrangement.places, columns, steps)
             self.stored = self._as_stored()
+
+    close = store
 
     def reload(self) -> bool:
         """Take in what has changed since `store`. False if that needs other machine code."""
@@ -102,21 +96,15 @@ class Trainer:
             self.load()
         return True
 
-    def close(self) -> None:
-        try:
-            self.store()
-        finally:
-            self._end_threads()
-
-    def weights(self) -> Array:
+    def weights(self) -> Floats:
         """A copy of the latest numbers of `parameters`."""
-        return np.asarray(self.current[self.slots])
+        return self.progress.shared.take(self.code.columns[0] + self.code.slots)
 
     def run(
         self,
         orders: Array,
         keys: Array | None,
-        losses: Array,
+        losses: Floats,
         first: int,
         last: int,
         report: Callable[[int], None],
@@ -137,39 +125,44 @@ class Trainer:
             self.scheduled_for = losses
         if is_scheduled and (last := min(last, len(self.rates))) <= first:
             return first
-        arrays = {"rows": self.rows, "order": orders, "keys": keys, "losses": losses}
-        numbers = {"batch": self.batch, "learning": 1, "rate_stride": int(is_scheduled)}
-        numbers["order_stride"] = n if len(orders) > 1 else 0
+        words: dict[str, int | Array] = {"orders": orders, "order_stride": n * (len(orders) > 1)}
+        words |= {"keys": 0 if keys is None else keys, "n_samples": n, "batch": self.batch}
+        words |= {"rates": self.rates, "rate_stride": is_scheduled}
+        words |= {"groups": self.code.groups, "n_groups": len(self.code.groups)}
+        words["steps_before"] = self.progress.steps - first
         while first < last:
-            stop = min(last, first + self.pace.steps_to_take())
-            with self.pace.timing(stop - first) as helped:
-                first = self._call(arrays, numbers | {"first": first, "last": stop}, report, helped)
-            if first < stop:
-                break
-            report(first)
+            with self.pace.stretch(last - first) as (steps, helped):
+                words |= {"first": first, "last": first + steps, "losses": losses}
+                reached = self._call("train", words, [self.rows], steps, helped)
+            if (
+                first < reached < first + steps
+            ):  # the failed step has spoilt the copy, so stop short
+                words |= {"last": reached, "losses": np.zeros_like(losses)}
+                self._call("train", words, [self.rows], steps, helped)
+            if first < reached:
+                self.progress = _Progress(self.shared.copy(), self.progress.steps + reached - first)
+            if reached < first + steps:
+                return reached
+            report(first := reached)
         return first
 
     def validation_loss(self) -> float:
-        """The mean, by a step that learns nothing. NaN if the engine must be asked."""
+        """The mean loss of the validation rows. NaN if the engine must be asked."""
         assert self.validation is not None
-        n, loss = len(self.validation), np.zeros(1)
+        n, width = len(self.validation), self.code.width
         keys = np.full((n, self.n_keys), -1.0)  # these drop nothing
         order = np.arange(n, dtype=np.int32)
-        reached = self._call(
-            {"rows": self.validation, "order": order, "keys": keys, "losses": loss}
-            | {"tables": self._validation_tables},
-            {"batch": n, "first": 0, "last": 1, "learning": 0},
-            lambda step: None,
-            helped=False,
-        )
-        self.totals[:] = 0.0  # the gradients, which no update has collected
-        return float(loss[0]) / n if reached else np.nan
+        words: dict[str, int | Array] = {"n_rows": n, "part_size": n, "order": order}
+        self._call("rows", words, [self.validation, keys], n / self.batch, helped=False)
+        loss, check = self.totals[width : width + 2].tolist()
+        return float(loss / n + loss * 0.0 + check)  # x · 0 is 0 only for a finite x
 
-    def _schedule(self, steps: int) -> Array:
+    def _schedule(self, steps: int) -> Floats:
         """The next rates. They end before a bad one, which the engine meets and reports."""
-        rates: list[Any] = []
+        rates: list[float | None] = []
+        done = self.progress.steps
         with contextlib.suppress(Exception):
-            rates.extend(map(self.optimizer.lr, range(self.steps, self.steps + steps)))  # type: ignore[arg-type]
+            rates.extend(map(self.optimizer.lr, range(done, done + steps)))  # type: ignore[arg-type]
         if not all(issubclass(kind, (int, float, np.floating)) for kind in set(map(type, rates))):
             rates = list(map(as_float, rates))  # None becomes NaN below
         array = np.array(rates, np.float64)
@@ -178,66 +171,28 @@ class Trainer:
 
     def _call(
         self,
-        arrays: dict[str, Any],
-        numbers: dict[str, int],
-        report: Callable[[int], None],
+        name: str,
+        words: dict[str, int | Array],
+        tables: list[Array],
+        steps: float,
         helped: bool,
     ) -> int:
-        """Fill in a job (see `training_loop`) and run it. Returns the step reached."""
-        code, first = self.code, numbers["first"]
-        arrays = {"tables": code.plan.tables, "rates": self.rates, "groups": self.groups} | arrays
-        arrays |= {"current": self.current, "spare": self.spare, "totals": self.totals}
-        words = {name: array.ctypes.data for name, array in arrays.items() if array is not None}
-        words |= numbers | {"reached": first, "steps_before": self.steps - first}
-        words |= {"n_rows": len(arrays["rows"]), "n_groups": len(self.groups)}
-        words["rest"] = ctypes.cast(_REST, ctypes.c_void_p).value
-        job = machine.aligned_zeros(max(WORD.values()) + 1, np.int64)
-        job[[WORD[name] for name in words]] = list(words.values())
-
-        def take_part(function: Any, work: Array, keep_alive: Any = arrays) -> None:
-            function(job.ctypes.data, work.ctypes.data)
-
-        a_step = self._cycles(numbers["batch"])
-        own_work, *helpers_work = self.work
-        parts = []
-        try:
-            for work in helpers_work if helped else ():
-                parts.append(self.pool.submit(take_part, code.help, work))
-            if a_step * (numbers["last"] - first) < _CYCLES_WITHOUT_CTRL_C:
-                take_part(code.train, own_work)
-            else:
-                parts.append(self.pool.submit(take_part, code.train, own_work))
-                while not futures.wait(parts[-1:], 0.05).done:
-                    report(int(job[WORD["reached"]]))
-        except BaseException:
-            job[WORD["stop"]] = 1
-            self._end_threads()
-            raise
-        finally:
-            job[WORD["stop"]] = 1
-            futures.wait([part for part in parts if not part.cancel()])
-            reached = int(job[WORD["reached"]])
-            taken = (reached - first) * numbers["learning"]
-            # The two arrays swap roles at each step.
-            current, spare = (self.spare, self.current) if taken % 2 else (self.current, self.spare)
-            vars(self).update(current=current, spare=spare, steps=self.steps + taken)
-        return reached
-
-    def _cycles(self, batch: int) -> float:
-        return self.code.plan.cost * batch + 10 * self.code.layout.n_parameters + 200
-
-    def _end_threads(self) -> None:
-        self.pool.shutdown()
-        for thread in threading.enumerate():  # the pool forgets one whose start Ctrl-C cut short
-            if thread.name.startswith(self.pool_name) and thread.is_alive():
-                thread.join()
+        """Run one of the code's functions, from the latest progress, for about so many steps."""
+        self.shared[:], self.totals[:] = self.progress.shared, 0.0
+        return run_job(
+            self.code.machine_code,
+            name,
+            words | {"tables": self.code.plan.tables, "totals": self.totals},
+            tables,
+            self.shared,
+            self.works if helped else self.works[:1],
+            self.pace.cycles_a_step * steps,
+        )
 
     def _as_stored(self) -> _Stored:
         state = {name: column.copy() for name, column in self.optimizer.state.items()}
         return _Stored(mode.edits, state, self.optimizer.steps)
 
 
-def _joined(tables: Sequence[Array]) -> Array:
-    """As one table of float64, padded to the blocks of 4 columns that `transpose` copies."""
-    padding = np.zeros((len(tables[0]), -sum(table.shape[1] for table in tables) % 4))
-    return np.require(np.hstack([*tables, padding]), np.float64, ["C", "A"])
+def _joined(tables: Sequence[Array]) -> Floats:
+    return np.require(np.hstack(tables), np.float64, ["C", "A"])

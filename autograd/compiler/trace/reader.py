@@ -10,7 +10,7 @@ from ...numerics.operation import Operation, Scalar
 from ...transforms import scan_nodes as nodes
 from ...value import mode
 from ..emit.instructions import INSTRUCTIONS
-from ..ir.program import _RULES, Column, Item, Program, Scalars, Scan, Table
+from ..ir.program import DECOMPOSITIONS, Program, Scan
 
 
 class Reader:
@@ -38,7 +38,7 @@ class Reader:
             elif op is None:
                 x = self.follows.get(order, node.peek())
                 known[order] = self.read([x])[0]
-            elif op.is_built_in and (op.name in INSTRUCTIONS or op.name in _RULES):
+            elif op.is_built_in and (op.name in INSTRUCTIONS or op.name in DECOMPOSITIONS):
                 args = [
                     known[p.order] if isinstance(p, Value) else constant(x)
                     for p, x in zip(node.operands, node.seen)
@@ -48,8 +48,10 @@ class Reader:
                 known[order] = self._scan(op)
             elif isinstance(op, nodes.Item):
                 op.is_used = True
-                column = Column(known[node.parents[0].order], op.place)
-                known[order] = program.add_item(Item(column, op.step))
+                sort = "final" if op.step is None else "column"
+                known[order] = program.new(sort, known[node.parents[0].order], position=op.place)
+                if op.step is not None:
+                    known[order] = program.new("item", known[order], position=op.step)
             else:
                 known[order] = self._open(op, node)
         return [known[x.order] if isinstance(x, Value) else constant(float(x)) for x in scalars]
@@ -89,13 +91,17 @@ class Reader:
             step.new("output", result)
         if trace.notes() != noted:
             mode.refuse("repeat a primitive that branches", "Choose with ag.where.")
-        xs = list(map(self._source, op.xs))
+        xs = [self._series(x, op.length) for x in op.xs]
         start = [known[node.order] for node in op.start]
-        return outer.add_scan(Scan(step, op.length, op.reverse, start, xs, fixed))
+        scan = Scan(step, op.length, op.reverse, len(start), len(xs))
+        return outer.add_scan(scan, start + xs + fixed)
 
-    def _source(self, x: nodes.Source) -> Table | Scalars | Column:
+    def _series(self, x: nodes.Source, length: int) -> int:
+        program, known = self.program, self.known
         if isinstance(x, nodes.Column):
-            return Column(self.known[x.scan.order], x.place)
+            return program.new("column", known[x.scan.order], position=x.place)
         if isinstance(x, dict):
-            return Scalars({t: self.known[node.order] for t, node in x.items()})
-        return Table(x)
+            zero = program.constant(0.0)
+            items = [known[x[t].order] if t in x else zero for t in range(length)]
+            return program.apply("stack", tuple(items))
+        return program.add_table(x)

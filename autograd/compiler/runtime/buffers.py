@@ -1,0 +1,31 @@
+"""Arrays as machine code needs them."""
+
+from __future__ import annotations
+
+import ctypes
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..ir.program import Floats
+from ..plan.memory import PACK
+
+
+def aligned_zeros(size: int) -> Floats:
+    """An array that starts on a cache line."""
+    array = np.zeros(size + PACK)
+    return array[-address_of(array) // 8 % PACK :][:size]
+
+
+def aligned_copy(array: Floats, room: int = 0) -> Floats:
+    """A copy that starts on a cache line, and has `room` zeros after it."""
+    copy = aligned_zeros(len(array) + room)
+    copy[: len(array)] = array
+    return copy
+
+
+def address_of(array: NDArray[np.generic]) -> int:
+    """The address of its first number."""
+    if array.flags.writeable and array.size:  # this way is several times quicker
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+    return array.ctypes.data

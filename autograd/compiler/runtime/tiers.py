@@ -1,0 +1,131 @@
+"""Three ways to run a program on one sample. Each takes longer to start, and then runs faster.
+
+| Tier | What it is |
+|---|---|
+| `evaluated` | the reference evaluator, in Python |
+| `interpreted` | the program as a tape, run by a small loop of machine code |
+| `compiled` | the optimised program as machine code of its own |
+
+Counted work decides when to move up, and never a clock, so that a run repeats to the last bit.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from collections.abc import Callable
+from itertools import chain
+
+import numpy as np
+
+from ..emit import machine
+from ..emit.interpreter import write_interpreter
+from ..emit.ir import Module
+from ..emit.kernels import write_steps
+from ..ir.evaluate import evaluate
+from ..ir.program import REDUCTIONS, Floats, Program
+from ..passes import optimise
+from ..plan.memory import shared_size
+from ..plan.plan import Plan
+from . import workers
+from .buffers import aligned_copy
+
+# Makes a new array, and a function that runs the program on it. Every tier's array starts with the
+# shared leaves, and has the inputs and then the outputs from `shared_size` on.
+Bind = Callable[[], tuple[Floats, Callable[[], object]]]
+Tier = Callable[[Program], Bind]
+
+# Work is counted in instructions and operands. Evaluating this much takes as long as making a tape.
+MOST_WORK_EVALUATED = 20_000
+# Compiling takes about as long as interpreting a program 2,000 times, and 20 million more. We wait
+# for only a part of that, since a program that has run so often is likely to run on.
+MOST_WORK_INTERPRETED, MOST_RUNS_INTERPRETED = 4_000_000, 300
+_WORK_A_CALL = 1000  # for going from Python to the interpreter and back
+_CYCLES_WITH_THE_GIL = 10_000  # a call as brief as this is not worth releasing it
+
+
+def size_of(program: Program) -> float:
+    """The work of one run. A scan is long, so a program that has one is compiled at once."""
+    return np.inf if program.scans else len(program.ops) + sum(map(len, program.args))
+
+
+def tier_for(size: float, runs: int) -> Tier:
+    """The tier for a program of this size, once it has been asked for so many runs."""
+    if runs * size < MOST_WORK_EVALUATED:
+        return evaluated
+    if runs * (size + _WORK_A_CALL) < MOST_WORK_INTERPRETED + MOST_RUNS_INTERPRETED * size:
+        return interpreted
+    return compiled
+
+
+def ends(program: Program) -> tuple[int, int, int]:
+    """Where the inputs start, where the outputs start, and where those end."""
+    inputs = shared_size(program.counts["shared"])
+    outputs = inputs + program.counts["input"]
+    return inputs, outputs, outputs + program.counts["output"]
+
+
+def evaluated(program: Program) -> Bind:
+    """Run it in Python."""
+    inputs, outputs, end = ends(program)
+
+    def run(array: Floats) -> None:
+        numbers = array.tolist()
+        array[outputs:] = evaluate(program, numbers[inputs:], numbers)[0]
+
+    return lambda: (array := np.zeros(end), functools.partial(run, array))
+
+
+def interpreted(program: Program) -> Bind:
+    """Run it as it is, an instruction at a time, each with a number of memory for its result."""
+    ops, (inputs, outputs, end) = program.ops, ends(program)
+    first = {"shared": 0, "input": inputs, "output": outputs}
+    address = np.arange(end, end + len(ops), dtype=np.int32)
+    address[list(program.positions)] = [first[ops[i]] + k for i, k in program.positions.items()]
+    initial = np.zeros(end + len(ops))
+    initial[address[list(program.constants)]] = list(program.constants.values())
+
+    sizes = list(map(len, program.args))
+    arities = dict(zip(ops, sizes))
+    operations = tuple(sorted((op, n * (op not in REDUCTIONS)) for op, n in arities.items() if n))
+    case_of = dict.fromkeys(arities, -1) | {op: k for k, (op, _) in enumerate(operations)}
+    cases, stops = np.fromiter(map(case_of.__getitem__, ops), np.int32), np.cumsum(sizes)
+    columns = cases, address, stops - np.diff(stops, prepend=0), stops
+    tape = np.column_stack(columns).astype(np.int32)[cases >= 0]
+    operands = address[np.fromiter(chain.from_iterable(program.args), np.int32)]
+    interpret = _interpreter(operations)
+
+    def bind() -> tuple[Floats, Callable[[], object]]:
+        array = initial.copy()
+        pointers = (each.ctypes.data_as(ctypes.c_void_p) for each in (array, tape, operands))
+        return array, functools.partial(interpret, *pointers, len(tape))
+
+    return bind
+
+
+@functools.lru_cache(maxsize=32)
+def _interpreter(operations: tuple[tuple[str, int], ...]) -> machine.Function:
+    code = machine.MachineCode(write_interpreter(operations), machine.host())
+    return code.function("interpret", 4)
+
+
+def compiled(program: Program) -> Bind:
+    """Optimise it, plan it and have LLVM compile it."""
+    plan, module = Plan(optimise(program), machine.host(), lanes=1, samples=1), Module()
+    write_steps(module, plan)
+    with module.function("call", "ptr", "ptr") as code:
+        work, tables = code.arguments
+        code.call("i64", "@steps", work, work, work, tables, 1, 0)
+    is_brief = plan.cycles < _CYCLES_WITH_THE_GIL
+    call = machine.MachineCode(str(module), plan.target).function("call", 2, is_brief)
+    call.argtypes = None  # type: ignore[attr-defined]  # its pointers need no converting
+
+    def bind() -> tuple[Floats, Callable[[], object]]:
+        array, split = aligned_copy(plan.shared, plan.work_size), len(plan.shared)
+        pointers = (each.ctypes.data_as(ctypes.c_void_p) for each in (array[split:], plan.tables))
+        run = functools.partial(call, *pointers)
+        if plan.cycles > workers.CYCLES_WITHOUT_CTRL_C:
+            run = functools.partial(workers.run_stoppably, run, array[:split])
+        return array[split + plan.first_shared :], run
+
+    return bind
