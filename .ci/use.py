@@ -1,0 +1,31 @@
+"""What the tour does not use: the compiler, saving, the progress bar and the types."""
+
+import contextlib
+import importlib.resources
+import importlib.util
+import io
+import sys
+import warnings
+
+import numpy as np
+
+import autograd as ag
+from autograd.examples import GATE_INPUTS, XOR
+
+compiles = sys.argv[1] == "compiles"
+assert (importlib.resources.files(ag) / "py.typed").is_file()
+
+x = np.linspace(0, 1, 50)
+with warnings.catch_warnings():
+    warnings.simplefilter("error" if compiles else "ignore")
+    assert np.allclose(ag.jit(ag.vmap(ag.grad(ag.sin)))(x), np.cos(x))
+
+model = ag.nn.MLP(2, [4, 1], seed=0)
+with contextlib.redirect_stderr(io.StringIO()) as bar:
+    history = ag.fit(model, GATE_INPUTS, XOR, compile=compiles or "auto", progress=True)
+assert history.compiled is compiles and "1000/1000" in bar.getvalue()
+model.save("xor.safetensors")
+assert np.allclose(ag.nn.load("xor.safetensors").predict(GATE_INPUTS), XOR, atol=0.01)
+
+if importlib.util.find_spec("typst"):
+    ag.step_through(ag.Value(2.0, "x") * 3).save("steps.pdf")
