@@ -2,162 +2,156 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import Value
+from ..engine import Scalar, Value
+from ..functions.lookup import take
 from ..functions.vectors import dot, sum
-from ..numerics.operation import Scalar
 from ..operations import divide, log, sqrt
+from ..rules.choices import absolute, detach
 from ..rules.rounding import sign
 from .advice import unsupported
-from .ordering import argmax
-from .products import along, matmul
-from .scalars import boxed, choose, goes_wrong
+from .ordering import place_of_largest
+from .products import Axes, along, axes_of, matmul
+from .scalars import Objects, as_objects, choose, goes_wrong
 
 Matrix = list[list[Scalar]]
 
 
-def _less_products(x: Scalar, left: list[Scalar], right: list[Scalar]) -> Scalar:
+def _less_products(x: Scalar, left: Sequence[Scalar], right: Sequence[Scalar]) -> Scalar:
     return x - dot(left, right) if left else x
 
 
-def _pick(scalars: list[Scalar], row: Scalar) -> Scalar:
-    """`scalars[row]`. In traced code a row is a list of 0s with one 1, and this does not branch."""
-    return dot(row, scalars) if isinstance(row, list) else scalars[row]
+def _eliminate(rows: Matrix) -> tuple[Matrix, list[Scalar]]:
+    """Gaussian elimination with partial pivoting, of a square matrix and any columns after it.
 
-
-class _Factors:
-    """Gaussian elimination with partial pivoting: `rows` of the matrix, in order, are L·U."""
-
-    def __init__(self, matrix: Matrix) -> None:
-        n, columns = len(matrix), [list(column) for column in zip(*matrix)]
-        self.rows: list[Scalar] = []
-        self.lower: Matrix = []  # by rows, without the diagonal of 1s
-        self.upper: Matrix = [[] for _ in range(n)]  # by columns
-        self.parity: Scalar = 1.0
-        self.is_singular = False
-        multipliers: Matrix = [[] for _ in range(n)]  # for each row of the matrix, where it stands
-        is_used: list[Scalar] = [False] * n
-        for k, column in enumerate(columns):
-            rests = [
-                0.0 if used is True else _less_products(x, factors, self.upper[k])
-                for x, factors, used in zip(column, multipliers, is_used)
-            ]
-            row = argmax([choose(used, -1.0, abs(x)) for used, x in zip(is_used, rests)])
-            is_pivot = [row == i if isinstance(row, Value) else int(row) == i for i in range(n)]
-            row = is_pivot if isinstance(row, Value) else int(row)
-            self._take_row(row, is_used, multipliers, columns)
-            self.upper[k].append(pivot := _pick(rests, row))
-            if goes_wrong(pivot == 0):
-                self.is_singular = True
-                return
-            is_used = [choose(now, True, used) for now, used in zip(is_pivot, is_used)]
-            for factors, rest, used in zip(multipliers, rests, is_used):
-                factors.append(0.0 if used is True else rest / pivot)
-
-    def _take_row(
-        self, row: Scalar, is_used: list[Scalar], multipliers: Matrix, columns: Matrix
-    ) -> None:
-        k, signs = len(self.rows), [1.0]
-        for used in is_used[:-1]:  # each unused row that it moves past changes the sign
+    It gives the columns that result, each from the top down to the diagonal, and the factors of the
+    determinant. It stops early at a pivot of 0, which is then the last factor.
+    """
+    columns: Matrix = [[] for _ in rows[0]] if rows else []
+    factors: list[Scalar] = []
+    # No row moves, since compiled code would have to branch. A row is marked as used instead, and
+    # the multiples of pivot rows that were taken from it are added at its end.
+    is_used: list[Scalar] = [False] * len(rows)
+    width = len(columns)
+    for k, column in enumerate(columns[: len(rows)]):
+        rests = [
+            0.0 if used is True else _less_products(row[k], row[width:], column)
+            for row, used in zip(rows, is_used)
+        ]
+        best = place_of_largest(
+            [choose(used, -1.0, absolute(x)) for used, x in zip(is_used, rests)]
+        )
+        signs: list[Scalar] = [1.0]
+        for used in is_used:  # each unused row that the pivot's row passes changes the sign
             signs.append(choose(used, signs[-1], -signs[-1]))
-        self.parity *= _pick(signs, row)
-        self.rows.append(row)
-        self.lower.append(factors := [_pick(list(column), row) for column in zip(*multipliers)])
-        for column, above in zip(columns[k + 1 :], self.upper[k + 1 :]):
-            above.append(_less_products(_pick(column, row), factors, above))
-
-    def pivots(self) -> list[Scalar]:
-        return [column[-1] for column in self.upper]
-
-    def solve(self, right: list[Scalar]) -> list[Scalar]:
-        if self.is_singular:
-            raise np.linalg.LinAlgError("Singular matrix")
-        ys: list[Scalar] = []
-        for row, factors in zip(self.rows, self.lower):
-            ys.append(_less_products(_pick(right, row), factors, ys))
-        xs: list[Scalar] = []
-        for i in reversed(range(len(ys))):
-            beside = [column[i] for column in self.upper[i + 1 :]]
-            xs.insert(0, _less_products(ys[i], beside, xs) / self.upper[i][i])
-        return xs
+        parity, pivot, *row = take([[s, x, *r] for s, x, r in zip(signs, rests, rows)], best)
+        column.append(pivot)
+        factors += parity, pivot
+        if goes_wrong(pivot == 0):
+            break
+        for j in range(k + 1, width):
+            columns[j].append(_less_products(row[j], row[width:], columns[j]))
+        is_used = [choose(best == i, True, used) for i, used in enumerate(is_used)]
+        for row, rest, used in zip(rows, rests, is_used):
+            row.append(0.0 if used is True else rest / pivot)
+    return columns, factors
 
 
-def _for_each_matrix(function: Callable[..., Any], n_axes: int, *stacks: Any) -> Any:
+def _is_singular(factors: list[Scalar]) -> bool:
+    return bool(factors) and goes_wrong(factors[-1] == 0)
+
+
+def _for_each_matrix(function: Callable[..., object], n_axes: int, *given: object) -> Objects:
     """`function` of the last two axes of each stack. It gives that many of the last one's axes."""
-    stacks = tuple(map(boxed, stacks))
+    stacks = list(map(as_objects, given))
     if stacks[0].ndim < 2 or stacks[0].shape[-1] != stacks[0].shape[-2]:
         raise np.linalg.LinAlgError(f"the matrix must be square, not of shape {stacks[0].shape}")
     batch = np.broadcast_shapes(*[stack.shape[:-2] for stack in stacks])
-    stacks = tuple(np.broadcast_to(stack, batch + stack.shape[-2:]) for stack in stacks)
+    stacks = [np.broadcast_to(stack, batch + stack.shape[-2:]) for stack in stacks]
     results = [function(*[stack[i].tolist() for stack in stacks]) for i in np.ndindex(batch)]
-    return boxed(results).reshape(stacks[-1].shape[: len(batch) + n_axes])[()]
+    return as_objects(results).reshape(stacks[-1].shape[: len(batch) + n_axes])
 
 
-def solve(a: Any, b: Any) -> Any:
-    a, b = boxed(a), boxed(b)
+def _solve(matrix: Matrix, right: Matrix) -> object:
+    columns, factors = _eliminate([a + b for a, b in zip(matrix, right)])
+    if _is_singular(factors):
+        raise np.linalg.LinAlgError("Singular matrix")
+    n = len(matrix)
+    for xs in columns[n:]:
+        for i in reversed(range(n)):
+            beside = [column[i] for column in columns[i + 1 : n]]
+            xs[i] = _less_products(xs[i], beside, xs[i + 1 :]) / columns[i][i]
+    return list(zip(*columns[n:]))
+
+
+def solve(a: object, b: object) -> Objects:
+    a, b = as_objects(a), as_objects(b)
     if b.ndim == 1:
         return solve(a, b[:, None])[..., 0]
     if b.ndim == 0 or a.shape[-1:] != b.shape[-2:-1]:
         raise ValueError(f"solve cannot match a matrix of shape {a.shape} with {b.shape}")
-
-    def solve_one(matrix: Matrix, right: Matrix) -> Any:
-        factors = _Factors(matrix)
-        return list(zip(*[factors.solve(list(column)) for column in zip(*right)]))
-
-    return _for_each_matrix(solve_one, 2, a, b)
+    return _for_each_matrix(_solve, 2, a, b)
 
 
-def inv(a: Any) -> Any:
-    return solve(a, np.eye(*boxed(a).shape[-1:] or [1]))
+def inv(a: object) -> Objects:
+    return solve(a, np.eye(*as_objects(a).shape[-1:] or [1]))
 
 
 def _determinant(matrix: Matrix) -> Scalar:
-    factors = _Factors(matrix)
-    if not factors.is_singular:
-        return functools.reduce(operator.mul, factors.pivots(), factors.parity)
+    x = given = as_objects(matrix)
+    if not _is_singular(factors := _eliminate(matrix)[1]):
+        return math.prod(factors, start=1.0)
     # It is 0, but its slopes need not be. Bird's recurrence finds them, since it never divides.
-    x = boxed(matrix)
     for _ in matrix[1:]:
         step = np.triu(x, 1)
         np.fill_diagonal(step, [-sum(x.diagonal()[i + 1 :]) for i in range(len(x))])
-        x = matmul(step, matrix)
-    found = x[0, 0] * (-1.0) ** (len(x) - 1)
-    return found - found.detach() if isinstance(found, Value) else 0.0
+        x = matmul(step, given)
+    found: Scalar = x[0, 0] * (-1.0) ** (len(x) - 1)
+    return found - detach(found)
 
 
-def det(a: Any) -> Any:
+def det(a: object) -> Objects:
     return _for_each_matrix(_determinant, 0, a)
 
 
 class SlogdetResult(NamedTuple):
-    sign: Any
-    logabsdet: Any
+    sign: Objects
+    logabsdet: Objects
 
 
-def slogdet(a: Any) -> SlogdetResult:
+def slogdet(a: object) -> SlogdetResult:
     signs = []
 
     def log_size(matrix: Matrix) -> Scalar:
-        factors = _Factors(matrix)
-        pivots = [0.0 * matrix[0][0]] if factors.is_singular else factors.pivots()
-        signs.append(functools.reduce(operator.mul, map(sign, pivots), factors.parity))
-        return sum([log(abs(pivot)) for pivot in pivots])
+        factors = _eliminate(matrix)[1]
+        signs.append(math.prod(map(sign, factors), start=1.0))
+        return sum([log(absolute(pivot)) for pivot in factors[1::2]])
 
     sizes = _for_each_matrix(log_size, 0, a)
-    return SlogdetResult(boxed(signs).reshape(boxed(sizes).shape)[()], sizes)
+    return SlogdetResult(as_objects(signs).reshape(sizes.shape), sizes)
 
 
 def _cholesky(matrix: Matrix) -> Matrix:
+    # NumPy reads only the lower triangle. Where the upper one mirrors it, both share the gradient.
+    mirrored = [
+        (row, j, row[j], matrix[j][i])
+        for i, row in enumerate(matrix)
+        for j in range(i)
+        if _are_made_alike(row[j], matrix[j][i])
+    ]
+    scale = sum([row[i] for i, row in enumerate(matrix)])
+    is_symmetric = sum([absolute(x - y) for _, _, x, y in mirrored]) <= 1e-13 * scale
+    for row, j, x, y in mirrored:
+        row[j] = choose(is_symmetric, dot([x, y], [0.5, 0.5]), x)
     lower: Matrix = []
     for i, given in enumerate(matrix):
-        row: list[Scalar] = []
+        row = []
         for j, above in enumerate(lower):
             row.append(_less_products(given[j], row, above[:j]) / above[j])
         if goes_wrong((square := _less_products(given[i], row, row)) <= 0):
@@ -166,25 +160,43 @@ def _cholesky(matrix: Matrix) -> Matrix:
     return [row + [0.0] * (len(lower) - len(row)) for row in lower]
 
 
-def cholesky(a: Any, *, upper: bool = False) -> Any:
+def _are_made_alike(x: Scalar, y: Scalar) -> bool:
+    """If they are not, one triangle may be mere filling, which happens to equal the other."""
+    are_nodes = isinstance(x, Value) and isinstance(y, Value) and x is not y
+    return are_nodes and x.op is y.op and len(x.parents) == len(y.parents)  # type: ignore[union-attr]
+
+
+def cholesky(a: Objects, *, upper: bool = False) -> Objects:
     if upper:
-        return cholesky(boxed(a).swapaxes(-1, -2)).swapaxes(-1, -2)
+        return cholesky(a.swapaxes(-1, -2)).swapaxes(-1, -2)
     return _for_each_matrix(_cholesky, 2, a)
 
 
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    axes = tuple(range(np.ndim(x))) if axis is None else tuple(np.atleast_1d(axis).tolist())
+def matrix_power(a: Objects, n: int) -> Objects:
+    if operator.index(n) < 0:
+        return matrix_power(inv(a), -n)
+    if n < 2:
+        return _for_each_matrix(lambda matrix: matrix if n else np.eye(len(matrix)), 2, a)
+    half = matrix_power(a, n // 2)
+    return matmul(matmul(half, half), as_objects(a)) if n % 2 else matmul(half, half)
+
+
+def norm(
+    x: Objects, ord: float | str | None = None, axis: Axes = None, keepdims: bool = False
+) -> object:
+    axes = axes_of(as_objects(x), axis)
     if ord is None or (ord, len(axes)) in [(2, 1), ("fro", 2), ("f", 2)]:
         return along(lambda xs: sqrt(dot(xs, xs)), x, axes, keepdims)
     sizes = np.abs(x)
-    if len(axes) == 2 and ord in (1, -1, math.inf, -math.inf):
-        sizes = sizes.sum(axes[abs(ord) != 1], keepdims=True)
-        ord = math.copysign(math.inf, ord)
-    elif len(axes) != 1 or isinstance(ord, str):
+    if isinstance(ord, str) or (
+        len(axes) != 1 and (len(axes), abs(ord)) not in [(2, 1), (2, math.inf)]
+    ):
         instead = 'ord="fro", 1 or np.inf for a matrix, or a number for a vector'
         raise unsupported("norm", f" of {len(axes)} axes with ord={ord!r}", instead)
+    if len(axes) == 2:
+        sizes, ord = sizes.sum(axes[abs(ord) != 1], keepdims=True), ord * math.inf
     if abs(ord) == math.inf:
         return (np.max if ord > 0 else np.min)(sizes, axes, keepdims=keepdims)
-    if ord in (0, 1):
-        return np.sum(sizes if ord else sizes != 0, axes, keepdims=keepdims)
+    if ord == 0:
+        return np.sum(sizes != 0, axes, keepdims=keepdims)
     return np.sum(sizes**ord, axes, keepdims=keepdims) ** divide(1.0, ord)

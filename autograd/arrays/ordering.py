@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterator
-from typing import Any
+import math
+from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
+from ..engine import Scalar, Value
 from ..functions import vectors
-from ..numerics.operation import Scalar
 from ..rules.rounding import trunc
 from .advice import unsupported
-from .products import along
-from .scalars import boxed, choose, each, is_nan, is_traced, negation, numbers
+from .products import Axes, along
+from .scalars import Objects, as_numbers, as_objects, choose, each, is_nan, is_traced, negation
 
 
 def _comes_before(x: Scalar, y: Scalar) -> Scalar:
@@ -32,15 +32,15 @@ def _exchanges(n: int) -> Iterator[tuple[int, int]]:
         p //= 2
 
 
-def _sorted_and_order(x: Any, axis: int | None) -> tuple[Any, Any]:
-    x, axis = (boxed(x).ravel(), 0) if axis is None else (boxed(x), axis)
+def _sorted_and_order(a: object, axis: int | None) -> tuple[Objects, object]:
+    x, axis = (as_objects(a).ravel(), 0) if axis is None else (as_objects(a), axis)
     if not is_traced(x):
-        order = np.argsort(numbers(x), axis, kind="stable")
-        return np.take_along_axis(x, order, axis), order
-    result, order = x.copy(), np.empty(x.shape, object)
-    for lane in np.ndindex(np.moveaxis(x, axis, -1).shape[:-1]):
-        xs, places = np.moveaxis(result, axis, -1)[lane], np.moveaxis(order, axis, -1)[lane]
-        places[:] = range(len(xs))
+        positions = np.argsort(as_numbers(x), axis, kind="stable")
+        return np.take_along_axis(x, positions, axis), positions
+    result, order = x.copy(), as_objects(np.indices(x.shape)[axis])
+    lanes = np.moveaxis(result, axis, -1), np.moveaxis(order, axis, -1)
+    for lane in np.ndindex(lanes[0].shape[:-1]):
+        xs, places = lanes[0][lane], lanes[1][lane]
         for i, j in _exchanges(len(xs)):
             # Equal numbers keep their order, so that their gradients go where the engine's do.
             unless_before = negation(_comes_before(xs[i], xs[j]))
@@ -50,37 +50,45 @@ def _sorted_and_order(x: Any, axis: int | None) -> tuple[Any, Any]:
     return result, order
 
 
-def sort(a: Any, axis: int | None = -1, kind: Any = None, stable: Any = None) -> Any:
+# Every sort here is stable, which is right for any `kind`.
+
+
+def sort(
+    a: object, axis: int | None = -1, kind: object = None, *, stable: object = None
+) -> Objects:
     return _sorted_and_order(a, axis)[0]
 
 
-def argsort(a: Any, axis: int | None = -1, kind: Any = None, stable: Any = None) -> Any:
+def argsort(
+    a: object, axis: int | None = -1, kind: object = None, *, stable: object = None
+) -> object:
     return _sorted_and_order(a, axis)[1]
 
 
-def _arg_best(beats: Callable[[Any, Any], Any], in_numpy: Callable[..., Any]) -> Callable[..., Any]:
-    def place_of_best(xs: list[Scalar]) -> Scalar:
-        best, place = xs[0], 0
-        for i, x in enumerate(xs[1:], 1):
-            wins = choose(is_nan(best), False, choose(is_nan(x), True, beats(x, best)))
-            best, place = choose(wins, x, best), choose(wins, i, place)
-        return trunc(place) if len(xs) > 1 else 0
-
-    def arg_best(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
-        if is_traced(a):
-            return along(place_of_best, a, axis, keepdims)
-        return in_numpy(numbers(a), axis, keepdims=keepdims)
-
-    return arg_best
+def place_of_largest(xs: list[Scalar]) -> Scalar:
+    """The first place of the largest number, or of NaN if there is one."""
+    best: Scalar = xs[0]
+    place: Scalar = 0
+    for i, x in enumerate(xs[1:], 1):
+        wins = _comes_before(best, x)
+        best, place = choose(wins, x, best), choose(wins, i, place)
+    return trunc(place) if isinstance(place, Value) else place
 
 
-argmax, argmin = _arg_best(operator.gt, np.argmax), _arg_best(operator.lt, np.argmin)
+def argmax(a: Objects, axis: int | None = None, *, keepdims: bool = False) -> object:
+    if is_traced(a):
+        return along(place_of_largest, a, axis, keepdims)
+    return np.argmax(as_numbers(a), axis, keepdims=keepdims)
 
 
-def searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
+def argmin(a: Objects, axis: int | None = None, *, keepdims: bool = False) -> object:
+    return argmax(-a, axis, keepdims=keepdims)
+
+
+def searchsorted(a: object, v: object, side: Literal["left", "right"] = "left") -> object:
     if not is_traced(a, v) or side not in ("left", "right"):
-        return np.searchsorted(numbers(a), numbers(v), side)
-    knots = boxed(a).tolist()
+        return np.searchsorted(as_numbers(a), as_numbers(v), side)
+    knots = as_objects(a).tolist()
 
     def place(x: Scalar) -> Scalar:
         if side == "left":
@@ -91,28 +99,32 @@ def searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
 
 
 def quantile(
-    a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False
-) -> Any:
+    a: object, q: float, axis: Axes = None, *, method: str = "linear", keepdims: bool = False
+) -> Objects:
     if method != "linear":
-        raise unsupported("quantile", f" with method={method!r}")
-    if boxed(q).ndim:
-        return np.array([quantile(a, share, axis, keepdims=keepdims) for share in q], object)
-    if not 0 <= q <= 1:
+        raise unsupported("quantile", f" with method={method!r}", 'method="linear"')
+    if (shares := as_objects(q)).ndim:
+        return as_objects(
+            [quantile(a, share, axis, keepdims=keepdims).tolist() for share in shares]
+        )
+    if not 0 <= (q := shares.item()) <= 1:
         raise ValueError("a quantile is from 0 to 1, and a percentile from 0 to 100")
 
     def of_lane(xs: list[Scalar]) -> Scalar:
-        xs, position = sort(xs).tolist(), q * (len(xs) - 1)
-        below = int(position)
-        share = position - below
-        found = xs[below] + share * (xs[below + 1] - xs[below]) if share else xs[below]
-        return choose(is_nan(xs[-1]), xs[-1], found)
+        xs, last = sort(xs).tolist(), len(xs) - 1
+        # At q = 1 the slope in q is that of the last piece.
+        below = min(int(q * last), max(last - isinstance(q, Value), 0))
+        low, high, share = xs[below], xs[min(below + 1, last)], q * last - below
+        found = choose(share < 0.5, low + (high - low) * share, high - (high - low) * (1 - share))
+        return choose(is_nan(xs[-1]), math.nan, found)
 
     return along(of_lane, a, axis, keepdims)
 
 
-def percentile(a: Any, q: Any, axis: Any = None, **options: Any) -> Any:
-    return quantile(a, np.divide(q, 100), axis, **options)
+def median(a: object, axis: Axes = None, *, keepdims: bool = False) -> Objects:
+    def of_lane(xs: list[Scalar]) -> Scalar:
+        xs = sort(xs or [math.nan]).tolist()
+        middle = xs[(len(xs) - 1) // 2 : len(xs) // 2 + 1]
+        return choose(is_nan(xs[-1]), math.nan, vectors.mean(middle))
 
-
-def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return quantile(a, 0.5, axis, keepdims=keepdims)
+    return along(of_lane, a, axis, keepdims)

@@ -6,54 +6,48 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine import Value
+from .. import operations
+from ..engine import Scalar, Value
 from ..functions import vectors
-from ..numerics.operation import OPERATIONS, Scalar
 from ..value import mode
-from .scalars import boxed, each
+from .scalars import Objects, as_objects, each
 
-_DOT = OPERATIONS["dot"]
+Axes = int | Sequence[int] | None
+
+
+def axes_of(x: Objects, axis: Axes) -> tuple[int, ...]:
+    return tuple(range(x.ndim) if axis is None else np.atleast_1d(axis).tolist())
 
 
 def along(
-    function: Callable[[list[Scalar]], Any], x: Any, axis: Any, keepdims: bool = False
-) -> Any:
+    function: Callable[[list[Scalar]], object], a: object, axis: Axes, keepdims: bool = False
+) -> Objects:
     """`function` of each list of scalars that runs along `axis`: one axis, several, or None."""
-    x = boxed(x)
-    axes = tuple(range(x.ndim)) if axis is None else tuple(np.atleast_1d(axis).tolist())
+    axes = axes_of(x := as_objects(a), axis)
     kept = x.ndim - len(axes)
     moved = np.moveaxis(x, axes, range(kept, x.ndim))
     lanes = moved.reshape(math.prod(moved.shape[:kept]), math.prod(moved.shape[kept:])).tolist()
-    results = _filled(list(map(function, lanes)), moved.shape[:kept])
-    return (np.expand_dims(results, axes) if keepdims else results)[()]
+    results = np.fromiter(map(function, lanes), object, len(lanes)).reshape(moved.shape[:kept])
+    return np.expand_dims(results, axes) if keepdims else results
 
 
-def _filled(scalars: Sequence[Scalar], shape: Sequence[int]) -> Any:
-    return np.fromiter(scalars, object, len(scalars)).reshape(shape)
-
-
-class _Vector(NamedTuple):
+class _Vector:
     """A row or a column, read once however many products it is in."""
 
-    operands: tuple[Scalar, ...]
-    seen: tuple[float, ...]
-    has_values: bool
-
-    @classmethod
-    def of(cls, scalars: list[Scalar]) -> _Vector:
-        seen = tuple([x.peek() if isinstance(x, Value) else _DOT.number(x) for x in scalars])
-        return cls(tuple(scalars), seen, any(isinstance(x, Value) for x in scalars))
+    def __init__(self, scalars: list[Scalar]) -> None:
+        self.operands = tuple(scalars)
+        self.seen = tuple([x.peek() if isinstance(x, Value) else float(x) for x in scalars])
+        self.has_values = any(isinstance(x, Value) for x in scalars)
 
     def dot(self, other: _Vector) -> Scalar:
-        if self.has_values or other.has_values:
-            _count_operands(len(self.seen))
-            operands, seen = self.operands + other.operands, self.seen + other.seen
-            return Value(_DOT.evaluate(seen), "", True, _DOT, operands, seen)
-        return _DOT.evaluate(self.seen + other.seen)
+        number = operations.dot.evaluate(seen := self.seen + other.seen)
+        if not (self.has_values or other.has_values):
+            return number
+        _count_operands(len(self.seen))
+        return Value(number, "", True, operations.dot, self.operands + other.operands, seen)
 
 
 def _count_operands(n: int) -> None:
@@ -62,89 +56,64 @@ def _count_operands(n: int) -> None:
         trace.count_operands(n)
 
 
-def _vectors(x: Any, axis: int) -> Any:
-    _count_operands(x.size)
-    return np.squeeze(along(_Vector.of, x, axis, keepdims=True), axis)
+def _vectors(a: Objects, axis_of_a: int, b: Objects, axis_of_b: int) -> tuple[Objects, Objects]:
+    """Each array's vectors along one of its axes, which must be equally long."""
+    if not (a.ndim and b.ndim and a.shape[axis_of_a] == b.shape[axis_of_b]):
+        raise ValueError(f"cannot multiply arrays of the shapes {a.shape} and {b.shape}")
+    _count_operands(a.size + b.size)
+    return along(_Vector, a, axis_of_a), along(_Vector, b, axis_of_b)
 
 
-def _require_one_length(a: Any, b: Any, axis_of_b: int, name: str) -> None:
-    if not (a.ndim and b.ndim and a.shape[-1] == b.shape[axis_of_b]):
-        raise ValueError(f"{name} cannot multiply shapes {a.shape} and {b.shape}")
+def vecdot(a: Objects, b: Objects, *, axis: int = -1) -> Objects:
+    return each(_Vector.dot, *_vectors(a, axis, b, axis))
 
 
-def vecdot(a: Any, b: Any) -> Any:
-    a, b = boxed(a), boxed(b)
-    _require_one_length(a, b, -1, "vecdot")
-    return each(_Vector.dot, _vectors(a, -1), _vectors(b, -1))
-
-
-def matmul(a: Any, b: Any) -> Any:
-    a, b = boxed(a), boxed(b)
-    axis = -min(b.ndim, 2)
-    _require_one_length(a, b, axis, "matmul")
-    rows, columns = _vectors(a, -1), _vectors(b, axis)
+def matmul(a: Objects, b: Objects) -> Objects:
+    rows, columns = _vectors(a, -1, b, -min(b.ndim, 2))
     if a.ndim > 1 and b.ndim > 1:
         rows, columns = rows[..., :, None], columns[..., None, :]
-    elif a.ndim > 1:
-        columns = columns[..., None]
     return each(_Vector.dot, rows, columns)
 
 
-def _each_with_each(a: Any, b: Any, axis_of_b: int, name: str) -> Any:
-    a, b = boxed(a), boxed(b)
+def dot(a: object, b: object, *, _axis: int = -2) -> Objects:
+    """Each row of `a` times each vector of `b`."""
+    a, b = as_objects(a), as_objects(b)
     if not (a.ndim and b.ndim):
         return each(operator.mul, a, b)
-    _require_one_length(a, b, axis_of_b, name)
-    rows, columns = _vectors(a, -1), _vectors(b, axis_of_b)
+    rows, columns = _vectors(a, -1, b, max(_axis, -b.ndim))
     return each(_Vector.dot, rows.reshape(rows.shape + (1,) * columns.ndim), columns)
 
 
-def dot(a: Any, b: Any) -> Any:
-    return _each_with_each(a, b, -min(boxed(b).ndim, 2), "dot")
-
-
-def inner(a: Any, b: Any) -> Any:
-    return _each_with_each(a, b, -1, "inner")
-
-
-def vdot(a: Any, b: Any) -> Any:
-    return matmul(boxed(a).ravel(), boxed(b).ravel())
-
-
-class _Unworked:
+class _Terms:
     """A sum of products that only notes its terms. NumPy's einsum then tells us what they are."""
 
-    def __init__(self, factors: tuple[Scalar, ...]) -> None:
+    def __init__(self, *factors: Scalar) -> None:
         self.terms = [factors]
 
-    def __mul__(self, other: _Unworked) -> _Unworked:
-        return _Unworked(self.terms[0] + other.terms[0])
+    def __mul__(self, other: _Terms) -> _Terms:
+        return _Terms(*self.terms[0], *other.terms[0])
 
-    def __add__(self, other: _Unworked) -> _Unworked:
+    def __add__(self, other: _Terms) -> _Terms:
         self.terms += other.terms
         return self
 
-    def __radd__(self, zero: int) -> _Unworked:
-        return _Unworked(self.terms[0])  # a sum starts at 0, and must not add to its first term
+    def __radd__(self, zero: int) -> _Terms:
+        return _Terms(*self.terms[0])  # a sum starts at 0, and must not add to its first term
 
 
-def _worked_out(entry: _Unworked | int) -> Scalar:
-    if isinstance(entry, int):  # a sum of no terms
-        return 0.0
-    lasts = [factors[-1] for factors in entry.terms]
-    if len(entry.terms[0]) == 1:
-        return lasts[0] if len(lasts) == 1 else vectors.sum(lasts)
-    firsts = [functools.reduce(operator.mul, factors[:-1]) for factors in entry.terms]
-    return vectors.dot(firsts, lasts)
+def _as_dot_product(entry: _Terms | int) -> Scalar:
+    terms = entry.terms if isinstance(entry, _Terms) else []
+    firsts = [functools.reduce(operator.mul, factors[:-1]) for factors in terms]
+    return vectors.dot(firsts, [factors[-1] for factors in terms])
 
 
-def einsum(*operands: Any, optimize: Any = False, dtype: Any = None) -> Any:
+def einsum(*operands: object, optimize: object = False) -> object:
     # Without a string, each array is followed by a list of its axes, and so may the last list be.
     has_string = isinstance(operands[0], str)
     places = range(1, len(operands)) if has_string else range(0, len(operands) - 1, 2)
-    _count_operands(sum(np.asarray(operands[i]).size for i in places))
-    noted = [
-        boxed(each(lambda x: _Unworked((x,)), operand)) if i in places else operand
-        for i, operand in enumerate(operands)
-    ]
-    return each(_worked_out, np.einsum(*noted))
+    given = [as_objects(x) if i in places else x for i, x in enumerate(operands)]
+    if len(places) == 1:  # there are no products, and the result may have to be a view
+        return np.einsum(*given)  # type: ignore[call-overload]
+    _count_operands(sum(as_objects(operands[i]).size for i in places))
+    noted = [each(_Terms, x) if i in places else x for i, x in enumerate(given)]
+    return each(_as_dot_product, np.einsum(*noted))  # type: ignore[call-overload]

@@ -1,315 +1,336 @@
 """Which of NumPy's functions run on `Value`s, and how. Any other is refused.
 
-Those that are written here get `ValueArray`s for arguments, and so can be written in NumPy.
+A routine here takes its arguments in NumPy's order, and leaves out those that it does not handle.
+Its object arrays come as `ValueArray`s, so it can itself be written in NumPy.
 """
 
+# NumPy's types do not allow for Values.
+# mypy: disable-error-code="arg-type, call-overload, misc"
 from __future__ import annotations
 
 import functools
 import math
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..functions import elementary, rounding
-from . import indexing, linalg, ordering, products, scalars
-from .advice import cannot_store, unsupported
-from .scalars import boxed, each, is_mask, numbers, settled
+from ..engine import Scalar
+from ..operations import divide, power, sqrt
+from ..rules import choices
+from ..rules.choices import absolute
+from ..rules.rounding import rint
+from . import indexing, linalg, ordering, products, scalars, ufuncs
+from .advice import unsupported
+from .products import Axes
+from .scalars import Objects, as_mask, as_numbers, as_objects, choose, each, is_mask, is_nan
 
-Routine = Callable[..., Any]
-
-
-def where(condition: Any, *choices: Any) -> Any:
-    if not choices:
-        return np.nonzero(indexing.known(each(scalars.truth, condition)))
-    result = each(lambda c, x, y: scalars.choose(scalars.truth(c), x, y), condition, *choices)
-    return settled(each(scalars.truth, result)) if all(map(is_mask, choices)) else result
+Routine = Callable[..., object]
 
 
-def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+def where(condition: object, *branches: object) -> object:
+    if not branches:
+        return np.nonzero(indexing.concrete(as_mask(condition)))
+    result = each(choose, as_mask(condition), *branches)
+    return as_mask(result) if all(map(is_mask, branches)) else result
+
+
+def select(condlist: Sequence[object], choicelist: Sequence[object], default: object = 0) -> object:
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         default = where(condition, choice, default)
     return default
 
 
-def clip(a: Any, a_min: Any = None, a_max: Any = None, **limits: Any) -> Any:
-    low, high = limits.pop("min", a_min), limits.pop("max", a_max)
-    low, high = -math.inf if low is None else low, math.inf if high is None else high
-    return each(elementary.clip, a, low, high, **limits)
+def clip(
+    a: object, a_min: object = None, a_max: object = None, *, min: object = None, max: object = None
+) -> Objects:
+    low = next(x for x in (a_min, min, -math.inf) if x is not None)
+    high = next(x for x in (a_max, max, math.inf) if x is not None)
+    return each(choices.clip, a, low, high)
 
 
-def round(a: Any, decimals: int = 0) -> Any:
+def round(a: object, decimals: int = 0) -> Objects:
     """NumPy's way, which scales first, and so can differ from Python's `round`."""
     scale = 10.0 ** abs(decimals)
-    if decimals < 0:
-        return each(lambda x: rounding.rint(x / scale) * scale, a)
-    return each(lambda x: rounding.rint(x * scale) / scale, a)
+    return each(lambda x: rint(x / scale) * scale if decimals < 0 else rint(x * scale) / scale, a)
 
 
-def into(out: Any, result: Any) -> Any:
-    if out is None:
-        return result
-    copyto(out, result)
-    return out
+def interp(x: object, xp: object, fp: object, left: object = None, right: object = None) -> Objects:
+    xs, ys = as_objects(xp), as_objects(fp)
+    if xs.ndim != 1 or xs.shape != ys.shape or not len(xs):
+        raise ValueError(f"interp needs xp and fp of one length, not {xs.shape} and {ys.shape}")
+    inside = ys[0]
+    if len(xs) > 1:
+        piece = ordering.searchsorted(xs[1:-1], x, "right")
+        ends = [indexing.get(table, piece) for table in (xs[:-1], xs[1:], ys[:-1], ys[1:])]
+        inside = each(_on_line, x, *ends)
+
+    def at(x: Scalar, inside: Scalar, first: Scalar, last: Scalar) -> Scalar:
+        inside = choose(x == xs[-1], ys[-1], inside)
+        return choose(x < xs[0], first, choose(x > xs[-1], last, inside))
+
+    return each(at, x, inside, ys[0] if left is None else left, ys[-1] if right is None else right)
 
 
-def copyto(dst: Any, src: Any, casting: str = "", where: Any = True) -> None:
-    if dst.dtype != object:
-        raise cannot_store(dst.dtype)
-    boxed(dst)[...] = each(scalars.choose, where, src, dst)
+def _on_line(x: Scalar, x0: Scalar, x1: Scalar, y0: Scalar, y1: Scalar) -> Scalar:
+    y = divide(y1 - y0, x1 - x0) * (x - x0) + y0
+    if scalars.goes_wrong(is_nan(y - y)) and not is_nan(x):  # an end of the piece is not finite
+        return y0 if x == x0 else y0 + y1
+    return y
 
 
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
-    xp, fp = boxed(xp), boxed(fp)
-    if xp.ndim != 1 or xp.shape != fp.shape or not len(xp):
-        raise ValueError(f"interp needs xp and fp of one length, not {xp.shape} and {fp.shape}")
-    inside = fp[0]
-    if len(xp) > 1:
-        piece = ordering.searchsorted(xp[1:-1], x, "right")
-        x0, x1, y0, y1 = (indexing.get(t, piece) for t in (xp[:-1], xp[1:], fp[:-1], fp[1:]))
-        inside = each(_on_line, x, x0, x1, y0, y1)
+def isclose(
+    a: object, b: object, rtol: object = 1e-5, atol: object = 1e-8, equal_nan: bool = False
+) -> object:
+    def close(x: Scalar, y: Scalar, rtol: Scalar, atol: Scalar) -> Scalar:
+        same = choose(is_nan(x), equal_nan and is_nan(y), +x == y)
+        return choose(scalars.is_finite(y), absolute(x - y) <= atol + rtol * absolute(y), same)
 
-    def at(x: Any, inside: Any, first: Any, last: Any) -> Any:
-        inside = scalars.choose(x == xp[-1], fp[-1], inside)
-        return scalars.choose(x < xp[0], first, scalars.choose(x > xp[-1], last, inside))
-
-    return each(at, x, inside, fp[0] if left is None else left, fp[-1] if right is None else right)
-
-
-def _on_line(x: Any, x0: Any, x1: Any, y0: Any, y1: Any) -> Any:
-    return scalars.function_for(np.divide)(y1 - y0, x1 - x0) * (x - x0) + y0
-
-
-def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
-    def close(x: Any, y: Any, rtol: Any, atol: Any) -> Any:
-        near = scalars.both(abs(x - y) <= atol + rtol * abs(y), abs(y) < math.inf)
-        alike = scalars.both(scalars.is_nan(x), scalars.is_nan(y)) if equal_nan else False
-        return scalars.either(scalars.either(near, scalars.both(x <= y, x >= y)), alike)
-
-    return settled(each(close, a, b, rtol, atol))
+    return as_mask(each(close, a, b, rtol, atol))
 
 
 def nan_to_num(
-    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
-) -> Any:
-    most = sys.float_info.max
-    mended = np.where(x == math.inf, most if posinf is None else posinf, x)
-    mended = np.where(x == -math.inf, -most if neginf is None else neginf, mended)
-    return into(None if copy else x, np.where(np.isnan(x), nan, mended))
+    x: Objects,
+    copy: bool = True,
+    nan: Scalar = 0.0,
+    posinf: Scalar | None = None,
+    neginf: Scalar | None = None,
+) -> object:
+    high = sys.float_info.max if posinf is None else posinf
+    low = -sys.float_info.max if neginf is None else neginf
+    finite = select([np.isnan(x), x == math.inf, x == -math.inf], [nan, high, low], x)
+    if copy or not isinstance(x, np.ndarray):
+        return finite
+    x[...] = finite
+    return x
 
 
-def _ignoring_nan(reduction: Routine, neutral: float) -> Routine:
-    return lambda a, *args, **kw: reduction(np.where(np.isnan(a), neutral, a), *args, **kw)
+def _with_nan_as(
+    neutral: float, routine: Routine, a: Objects, *args: object, **options: object
+) -> object:
+    return routine(np.where(np.isnan(a), neutral, a), *args, **options)
 
 
-def nanmean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return np.nansum(a, axis, keepdims=keepdims) / count_nonzero(a >= -math.inf, axis, keepdims)
+def _without_nan(
+    routine: Routine, a: object, axis: Axes = None, *, keepdims: bool = False, **options: int
+) -> object:
+    """Compiled code needs a program for each pattern of NaNs."""
+
+    def of_lane(xs: list[Scalar]) -> object:
+        xs = [x for x in xs if not is_nan(x)]
+        if len(xs) <= options.get("ddof", 0):
+            return math.nan
+        return routine(as_objects(xs).view(type(a)), **options)
+
+    return products.along(of_lane, a, axis, keepdims) if isinstance(a, np.ndarray) else routine(a)
 
 
-def nanvar(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
-    squares = np.where(np.isnan(a), 0.0, (a - nanmean(a, axis, keepdims=True)) ** 2)
-    count = count_nonzero(a >= -math.inf, axis, keepdims)
-    return np.divide(np.sum(squares, axis, keepdims=keepdims), np.maximum(count - ddof, 0))
-
-
-def count_nonzero(a: Any, axis: Any = None, keepdims: bool = False) -> Any:
-    return np.sum(a != 0, axis, keepdims=keepdims)
-
-
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
-    if weights is None:
-        return np.mean(a, axis, keepdims=keepdims)
-    shape, weights = np.shape(a), np.asanyarray(weights)
-    if weights.shape != shape:
-        if weights.ndim != 1 or not isinstance(axis, int) or len(weights) != shape[axis]:
-            raise ValueError(f"weights of shape {weights.shape} do not fit {shape} at axis {axis}")
-        weights = weights.reshape(-1, *[1] * (len(shape) - 1 - axis % len(shape)))
-    whole = np.sum(np.broadcast_to(weights, shape, subok=True), axis, keepdims=keepdims)
-    return np.sum(weights * a, axis, keepdims=keepdims) / whole
-
-
-def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
-    parts = [x if rowvar else np.transpose(x) for x in ([m] if y is None else [m, y])]
-    rows = np.vstack(parts)
+def cov(
+    m: object, y: object = None, rowvar: bool = True, bias: bool = False, ddof: int | None = None
+) -> Objects:
+    rows = np.vstack([x if rowvar else np.transpose(x) for x in ([m] if y is None else [m, y])])
     rows = rows - rows.mean(axis=1, keepdims=True)
-    return (rows @ rows.T / (rows.shape[1] - (1 - bias if ddof is None else ddof))).squeeze()[()]
+    count = max(rows.shape[1] - (1 - bias if ddof is None else ddof), 0)
+    return as_objects(rows @ rows.T / count).squeeze()
 
 
-def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
+def corrcoef(x: object, y: object = None, rowvar: bool = True) -> Objects:
     matrix = np.atleast_2d(cov(x, y, rowvar))
-    sizes = np.sqrt(matrix.diagonal())
-    return (matrix / sizes / sizes[:, None]).squeeze()[()]
+    sizes = each(sqrt, matrix.diagonal())
+
+    def entry(covariance: Scalar, first: Scalar, second: Scalar) -> Scalar:
+        r = divide(divide(covariance, first), second)
+        # Rounding can take it past 1. A clip would lose the second derivatives there.
+        return divide(r, choices.detach(choices.maximum(abs(r), 1.0)))
+
+    return each(entry, matrix, sizes[:, None], sizes).squeeze()
 
 
-def gradient(f: Any, *spacing: Any, **options: Any) -> Any:
-    """Finite differences are linear, so NumPy can give us their matrix."""
-    if f.ndim != 1 or any(map(scalars.holds_values, spacing)):
-        raise unsupported("gradient", " of a matrix, or with a spacing that is a Value,")
-    options["axis"] = 0
-    matrix: Any = np.gradient(np.eye(len(f)), *spacing, **options)
-    return boxed([products.matmul(row[row != 0], f[row != 0]) for row in matrix])
-
-
-def sinc(x: Any) -> Any:
-    angle, series = math.pi * x, 1.0
+def sinc(x: Objects) -> object:
+    angle = math.pi * x
+    series: object = 1.0
     for k in range(14, 0, -2):  # near 0, where the quotient's slopes would lose their digits
-        series = 1.0 - series * angle * angle / (k * (k + 1))
+        series = 1.0 - angle * angle * series / (k * (k + 1))
     return np.where(np.abs(angle) < 0.5, series, np.sin(angle) / angle)
 
 
-def linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
+def linspace(start: object, stop: object, num: int = 50, endpoint: bool = True) -> Objects:
     shares = np.linspace(0.0, 1.0, num, endpoint)
     shares = shares.reshape(-1, *[1] * max(np.ndim(start), np.ndim(stop)))
-    return (1.0 - shares) * start + shares * stop
+    return each(lambda share, a, b: (1.0 - share) * a + share * b, shares, start, stop)
 
 
-def take(a: Any, indices: Any, axis: int | None = None) -> Any:
-    if axis is None:
-        return a.ravel()[indices]
-    return a[(*[slice(None)] * range(a.ndim)[axis], indices)]
+def logspace(
+    start: object, stop: object, num: int = 50, endpoint: bool = True, base: Scalar = 10.0
+) -> Objects:
+    if np.ndim(base):
+        raise unsupported("logspace", " with an array for base=", "base ** np.linspace(…)")
+    return each(power, base, linspace(start, stop, num, endpoint))
 
 
-def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
-    if axis is None:
-        return arr.ravel()[indices]
-    index = list(np.indices(arr.shape, sparse=True))
-    index[axis] = indices
-    return indexing.get(boxed(arr), tuple(index))
+def take(a: object, indices: object, axis: int | None = None) -> Objects:
+    table = as_objects(a).ravel() if axis is None else as_objects(a)
+    before = [slice(None)] * range(table.ndim)[axis or 0]
+    return indexing.get(table, (*before, np.multiply(indices, 1)))  # True counts as 1 here
 
 
-def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
-    places = indexing.known(x)
-    totals = np.bincount(places, minlength=minlength)
+def take_along_axis(arr: object, indices: object, axis: int | None = -1) -> Objects:
+    table = as_objects(arr).ravel() if axis is None else as_objects(arr)
+    index: list[object] = list(np.indices(table.shape, sparse=True))
+    index[axis or 0] = indices
+    return indexing.get(table, tuple(index))
+
+
+def bincount(x: object, weights: object = None, minlength: int = 0) -> object:
+    counts = np.bincount(places := indexing.concrete(x), minlength=minlength)
     if weights is None:
-        return totals
-    totals = np.full(len(totals), 0.0, object)
-    np.add.at(totals, places, weights)
+        return counts
+    np.add.at(totals := np.full(len(counts), 0.0, object), places, weights)
     return totals
 
 
 def full_like(
-    a: Any,
-    fill_value: Any,
-    dtype: Any = None,
-    order: str = "",
+    a: object,
+    fill_value: object,
+    dtype: DTypeLike | None = None,
+    order: str = "K",
     subok: bool = True,
-    shape: Any = None,
-) -> Any:
+    shape: Axes = None,
+) -> object:
     """An array that can hold Values, unless it is meant for whole numbers or bools."""
-    shape = boxed(a).shape if shape is None else shape
-    if dtype is not None and np.dtype(dtype).kind not in "fO":
+    shape = as_objects(a).shape if shape is None else shape
+    if np.dtype(dtype).kind not in "fO":
         return np.full(shape, fill_value, dtype)
-    result = np.empty(shape, object)
-    result[...] = each(scalars.truth, fill_value) if dtype is None and is_mask(a) else fill_value
+    result = np.empty_like(as_objects(a), order=order, shape=shape)
+    result[...] = as_objects(as_mask(fill_value) if dtype is None and is_mask(a) else fill_value)
     return result
 
 
-def _filled_with(number: float) -> Routine:
-    return lambda a, *args, **options: full_like(a, number, *args, **options)
+def _filled_like(fill_value: float, a: object, *args: object, **options: object) -> object:
+    return full_like(a, fill_value, *args, **options)
 
 
-def _on_numbers(function: Routine) -> Routine:
+def _on_numbers(function: Routine, *args: object, **options: object) -> object:
     """For a result that moves in steps, and so has no gradient to lose."""
 
-    def bare(x: Any) -> Any:
-        if indexing.is_ours(x):
-            return indexing.known(x) if is_mask(x) else numbers(x)
-        return x
+    def plain(x: object) -> object:
+        if not indexing.has_objects(x):
+            return x
+        return indexing.concrete(x) if is_mask(x) else as_numbers(x)
 
-    return lambda *args, **kw: function(*map(bare, args), **{k: bare(x) for k, x in kw.items()})
+    return function(*scalars.map_nested(plain, args), **scalars.map_nested(plain, options))
 
 
-def _able_to_hold_values(function: Routine, *args: Any, **options: Any) -> Any:
+def _able_to_hold_values(function: Routine, *args: object, **options: object) -> object:
     """For `np.zeros(3, like=x)` and its kin."""
     if np.dtype(options.get("dtype")).kind == "f":
         options["dtype"] = object
     return function(*args, **options)
 
 
-def _named(names: str, home: Any = np) -> list[Routine]:
+def _named(names: str, home: object = np) -> list[Routine]:
     """Those of the functions that this version of NumPy has."""
     return [vars(home)[name] for name in names.split() if name in vars(home)]
+
+
+def _bound(wrapper: Routine, names: str, home: object = np) -> dict[Routine, Routine]:
+    return {function: functools.partial(wrapper, function) for function in _named(names, home)}
 
 
 # NumPy's own code for these only moves entries about, does arithmetic, or calls what is below.
 AS_THEY_ARE = {
     *_named("""
-        append apply_along_axis array2string array_repr array_split array_str atleast_1d atleast_2d
-        atleast_3d block broadcast_arrays broadcast_to can_cast column_stack concatenate copy delete
-        diag diag_indices_from diagflat diagonal dsplit dstack expand_dims fill_diagonal flip fliplr
-        flipud hsplit hstack imag insert iscomplexobj isrealobj matrix_transpose may_share_memory
-        meshgrid moveaxis ndim pad ravel real repeat reshape resize result_type roll rollaxis rot90
-        shape shares_memory size split squeeze stack swapaxes tile transpose tril tril_indices_from
-        triu triu_indices_from unstack vsplit vstack
-        all amax amin any convolve correlate cross cumprod cumsum cumulative_prod cumulative_sum
-        diff ediff1d kron max mean min outer piecewise polyadd polyder polymul polysub polyval prod
-        ptp std sum tensordot trace trapezoid trapz vander var
+        append apply_along_axis array2string array_repr array_split array_str astype atleast_1d
+        atleast_2d atleast_3d block broadcast_arrays broadcast_to can_cast column_stack concatenate
+        copy delete diag diag_indices_from diagflat diagonal dsplit dstack expand_dims fill_diagonal
+        flip fliplr flipud hsplit hstack imag insert iscomplexobj isrealobj matrix_transpose
+        may_share_memory meshgrid moveaxis ndim pad ravel real repeat reshape resize result_type
+        roll rollaxis rot90 shape shares_memory size split squeeze stack swapaxes tile transpose
+        tril tril_indices_from triu triu_indices_from unstack vsplit vstack
+        all amax amin any average convolve correlate cross cumprod cumsum cumulative_prod
+        cumulative_sum diff ediff1d gradient kron max mean min outer piecewise polyadd polyder
+        polymul polysub polyval prod ptp std sum tensordot trace trapezoid trapz vander var
         choose compress extract partition place polyint put putmask trim_zeros unique
     """),
-    *_named("cross diagonal matmul matrix_power matrix_transpose multi_dot outer", np.linalg),
-    *_named("tensordot trace vecdot", np.linalg),
+    *_named(
+        "cross diagonal matmul matrix_transpose multi_dot outer tensordot trace vecdot", np.linalg
+    ),
     np.lib.stride_tricks.sliding_window_view,
 }
 
-_WITH_NO_GRADIENT = """
-    argpartition argwhere array_equal array_equiv digitize flatnonzero isin isneginf isposinf isreal
-    iscomplex lexsort nanargmax nanargmin nonzero
-"""
-_MAKERS = "array asanyarray asarray empty eye full identity ones zeros"
+# These make a new array to fill in, which stays an array even if it has no axes.
+MAKERS: dict[Routine, Routine] = {
+    **_bound(_able_to_hold_values, "array asanyarray asarray empty eye full identity ones zeros"),
+    **dict.fromkeys([np.zeros_like, np.empty_like], functools.partial(_filled_like, 0.0)),
+    np.ones_like: functools.partial(_filled_like, 1.0),
+    np.full_like: full_like,
+}
 
 ROUTINES: dict[Routine, Routine] = {
-    **{f: _on_numbers(f) for f in [*_named(_WITH_NO_GRADIENT), np.linalg.matrix_rank]},
-    **{f: functools.partial(_able_to_hold_values, f) for f in _named(_MAKERS)},
-    **dict.fromkeys([np.zeros_like, np.empty_like], _filled_with(0.0)),
-    **dict.fromkeys([np.round, np.around], round),
-    **dict.fromkeys(_named("astype"), lambda x, dtype, **options: x.astype(dtype, **options)),
-    np.ones_like: _filled_with(1.0),
-    np.full_like: full_like,
-    np.allclose: lambda *args, **options: np.all(np.isclose(*args, **options)),
-    np.argmax: ordering.argmax,
-    np.argmin: ordering.argmin,
-    np.argsort: ordering.argsort,
-    np.average: average,
-    np.bincount: bincount,
-    np.clip: clip,
-    np.copyto: copyto,
-    np.corrcoef: corrcoef,
-    np.count_nonzero: count_nonzero,
-    np.cov: cov,
-    np.dot: products.dot,
-    np.einsum: products.einsum,
-    **dict.fromkeys(_named("fix"), np.trunc),
-    np.gradient: gradient,
-    np.inner: products.inner,
-    np.interp: interp,
-    np.isclose: isclose,
-    np.linspace: linspace,
-    np.logspace: lambda start, stop, num=50, base=10.0: base ** linspace(start, stop, num),
-    np.median: ordering.median,
-    np.nan_to_num: nan_to_num,
-    np.nanmean: nanmean,
-    np.nanvar: nanvar,
-    np.nanstd: lambda *args, **options: np.sqrt(nanvar(*args, **options)),
-    np.nanprod: _ignoring_nan(np.prod, 1.0),
-    np.nansum: _ignoring_nan(np.sum, 0.0),
+    **MAKERS,
+    **_bound(
+        _on_numbers,
+        """argpartition argwhere array_equal array_equiv digitize flatnonzero isin
+        isneginf isposinf isreal iscomplex lexsort nanargmax nanargmin nonzero""",
+    ),
+    **_bound(_on_numbers, "matrix_rank", np.linalg),
+    # A function of ours stands in for NumPy's of the same name.
+    **{
+        getattr(np, f.__name__): f
+        for f in (
+            bincount,
+            clip,
+            corrcoef,
+            cov,
+            interp,
+            isclose,
+            linspace,
+            logspace,
+            nan_to_num,
+            round,
+            select,
+            sinc,
+            take,
+            take_along_axis,
+            where,
+            ufuncs.copyto,
+            products.dot,
+            products.einsum,
+            ordering.argmax,
+            ordering.argmin,
+            ordering.argsort,
+            ordering.median,
+            ordering.quantile,
+            ordering.searchsorted,
+            ordering.sort,
+        )
+    },
+    **{
+        f: getattr(linalg, f.__name__)
+        for f in _named("cholesky det inv matrix_power norm slogdet solve", np.linalg)
+    },
+    **{
+        getattr(np, "nan" + f.__name__): functools.partial(_without_nan, f)
+        for f in _named("mean median std var")
+    },
+    **{
+        getattr(np, "nan" + f.__name__): functools.partial(
+            _with_nan_as, float("prod" in f.__name__), f
+        )
+        for f in _named("sum cumsum prod cumprod")
+    },
     np.nanmax: lambda a, axis=None, **options: np.fmax.reduce(a, axis, **options),
     np.nanmin: lambda a, axis=None, **options: np.fmin.reduce(a, axis, **options),
-    np.percentile: ordering.percentile,
-    np.quantile: ordering.quantile,
-    np.searchsorted: ordering.searchsorted,
-    np.select: select,
-    np.sinc: sinc,
-    np.sort: ordering.sort,
-    np.take: take,
-    np.take_along_axis: take_along_axis,
-    np.vdot: products.vdot,
-    np.where: where,
-    np.linalg.cholesky: linalg.cholesky,
-    np.linalg.det: linalg.det,
-    np.linalg.inv: linalg.inv,
-    np.linalg.norm: linalg.norm,
-    np.linalg.slogdet: linalg.slogdet,
-    np.linalg.solve: linalg.solve,
+    np.allclose: lambda *args, **options: np.all(np.isclose(*args, **options)),
+    np.around: round,
+    np.count_nonzero: lambda a, axis=None, *, keepdims=False: np.sum(
+        a != 0, axis, keepdims=keepdims
+    ),
+    **dict.fromkeys(_named("fix"), np.trunc),
+    np.inner: functools.partial(products.dot, _axis=-1),
+    np.vdot: lambda a, b: products.dot(np.ravel(a), np.ravel(b)),
+    np.percentile: lambda a, q, *args, **options: np.quantile(
+        a, np.divide(q, 100), *args, **options
+    ),
 }

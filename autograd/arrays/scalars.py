@@ -1,4 +1,4 @@
-"""Each ufunc as a function of scalars.
+"""Each ufunc as a function of scalars, and how one is applied to each entry of some arrays.
 
 A ufunc that has the name of a row in the table of operations is that row. The rest are below. None
 of them branches: a condition is a bool, or in traced code a `Value` that is 0 or 1.
@@ -10,25 +10,29 @@ import functools
 import math
 import operator
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..engine import Value
-from ..numerics.operation import OPERATIONS, Function, Scalar
-from ..operations import exp, log, sigmoid
-from ..rules.choices import maximum, minimum, where
+from ..engine import Scalar, Value
+from ..numerics.operation import OPERATIONS
+from ..operations import divide, exp, log, power, sigmoid
+from ..rules.choices import COMPARISONS, absolute, maximum, minimum, where
 from ..rules.elementary import log1p, logaddexp, normal_cdf, softplus
 from ..rules.gamma import digamma, lgamma
-from ..rules.rounding import copysign, floor
+from ..rules.rounding import copysign, floor, rint
 from ..value import mode
 from .advice import unsupported
 
-_COMPARISONS = {OPERATIONS[name] for name in ("<", "<=", ">", ">=", "==")}
+T = TypeVar("T")
+Objects = NDArray[np.object_]  # a plain object array, which NumPy does not hand back to us
+ScalarFunction = Callable[..., Scalar]
 
 
-def is_condition(x: Scalar) -> bool:
-    return x.op in _COMPARISONS if isinstance(x, Value) else isinstance(x, (bool, np.bool_))
+def is_condition(x: object) -> bool:
+    return x.op in COMPARISONS if isinstance(x, Value) else isinstance(x, (bool, np.bool_))
 
 
 def choose(condition: Scalar, x: Scalar, y: Scalar) -> Scalar:
@@ -62,6 +66,10 @@ def is_nan(x: Scalar) -> Scalar:
     return negation(x >= -math.inf)
 
 
+def is_finite(x: Scalar) -> Scalar:
+    return absolute(x) < math.inf
+
+
 def goes_wrong(condition: Scalar) -> bool:
     """For a rare case. Compiled code does not branch on it, but hands the call to the engine."""
     if isinstance(condition, Value) and (trace := mode.tracing()):
@@ -70,31 +78,19 @@ def goes_wrong(condition: Scalar) -> bool:
     return bool(condition)
 
 
-def _row(name: str, on_values: Function | None = None) -> Function:
-    """An operation, by its quickest route. Python's own operators would raise on 1.0 / 0.0."""
-    op = OPERATIONS[name]
-    if on_values is not None:
-        return lambda x, y: (
-            on_values(x, y) if isinstance(x, Value) or isinstance(y, Value) else op(x, y)
-        )
-    return op
-
-
-_divide, _power = _row("divide", operator.truediv), _row("power", operator.pow)
-
-
-def _times_log(x: Scalar, logarithm: Scalar) -> Scalar:
-    """x × a logarithm, taken as 0 where that would be 0 × ∞."""
-    return choose(both(x == 0, abs(logarithm) == math.inf), 0.0, x * logarithm)
+def _times_log(logarithm: ScalarFunction, x: Scalar, y: Scalar) -> Scalar:
+    """x × the logarithm of y. It is 0 if x is, unless y is NaN."""
+    factor = logarithm(y)
+    return choose(either(x != 0, either(is_finite(factor), is_nan(y))), x * factor, 0.0)
 
 
 def _logit(p: Scalar) -> Scalar:
     near_half = log1p(2.0 * p - 1.0) - log1p(1.0 - 2.0 * p)  # where the quotient would lose digits
-    return choose(abs(p - 0.5) < 0.2, near_half, log(_divide(p, 1.0 - p)))
+    return choose(absolute(p - 0.5) < 0.2, near_half, log(divide(p, 1.0 - p)))
 
 
-def _log_normal_cdf(x: Scalar) -> Scalar:
-    step, series = _divide(-1.0, x * x), 0.0
+def _log_normal_cdf(x: float) -> Scalar:
+    step, series = divide(-1.0, x * x), 0.0
     for odd in range(15, 0, -2):
         series = (series + 1.0) * step * odd
     far = -0.5 * x * x - log(-x * math.sqrt(2 * math.pi)) + log1p(series)  # Φ itself underflows
@@ -103,23 +99,19 @@ def _log_normal_cdf(x: Scalar) -> Scalar:
 
 def _gamma(x: Scalar) -> Scalar:
     sign = choose(x == floor(x), math.nan, 1.0 - 2.0 * (floor(x) % 2.0))
-    return exp(lgamma(x)) * choose(x < 0, sign, 1.0)
+    return exp(lgamma(x)) * choose(x < 0, sign, copysign(1.0, x))
 
 
-# On arrays of bools, NumPy takes these for logic.
-ON_CONDITIONS: dict[str, Function] = {
-    "add": either,
-    "maximum": either,
+# On masks, these are logic. `subtract` is so in `np.diff`.
+ON_MASKS: dict[str, ScalarFunction] = {
     "bitwise_or": either,
-    "multiply": both,
-    "minimum": both,
     "bitwise_and": both,
-    "subtract": differ,  # as in np.diff
     "bitwise_xor": differ,
+    "subtract": differ,
     "invert": negation,
 }
 
-PREDICATES: dict[str, Function] = {
+PREDICATES: dict[str, ScalarFunction] = {
     "less": operator.lt,
     "less_equal": operator.le,
     "greater": operator.gt,
@@ -128,7 +120,7 @@ PREDICATES: dict[str, Function] = {
     "not_equal": operator.ne,
     "isnan": is_nan,
     "isinf": lambda x: abs(x) == math.inf,
-    "isfinite": lambda x: abs(x) < math.inf,
+    "isfinite": is_finite,
     "signbit": lambda x: copysign(1.0, x) < 0,
     "logical_and": both,
     "logical_or": either,
@@ -136,100 +128,99 @@ PREDICATES: dict[str, Function] = {
     "logical_not": negation,
 }
 
-_OPERATORS: dict[str, Function] = {
+_FUNCTIONS: dict[str, ScalarFunction] = PREDICATES | {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
-    "divide": _divide,
     "negative": operator.neg,
-    **dict.fromkeys(["power", "float_power"], _power),
-    **dict.fromkeys(["positive", "conjugate"], operator.pos),
-    **dict.fromkeys(["absolute", "fabs"], abs),
+    "positive": operator.pos,
+    "conjugate": operator.pos,
+    "fabs": abs,
+    "float_power": power,
     "bitwise_and": operator.and_,
     "bitwise_or": operator.or_,
     "bitwise_xor": operator.xor,
     "invert": operator.invert,
-    "left_shift": operator.lshift,
-    "right_shift": operator.rshift,
-}
-
-_COMPOSED: dict[str, Function] = {
     "square": lambda x: x * x,
-    "reciprocal": lambda x: _divide(1.0, x),
+    "reciprocal": lambda x: divide(1.0, x),
     **dict.fromkeys(["degrees", "rad2deg"], lambda x: x * (180.0 / math.pi)),
     **dict.fromkeys(["radians", "deg2rad"], lambda x: x * (math.pi / 180.0)),
     "logaddexp2": lambda x, y: logaddexp(x * math.log(2), y * math.log(2)) / math.log(2),
     "fmax": lambda x, y: choose(is_nan(x), y, choose(is_nan(y), x, maximum(x, y))),
     "fmin": lambda x, y: choose(is_nan(x), y, choose(is_nan(y), x, minimum(x, y))),
     "heaviside": lambda x, at_zero: choose(x == 0, at_zero, choose(is_nan(x), x, 1.0 * (x > 0))),
-    "ldexp": lambda x, n: x * _power(2.0, n),
+    "ldexp": lambda x, n: x * power(2.0, n),
     # scipy.special
+    "round": rint,
     "gammaln": lgamma,
     "gamma": _gamma,
-    "loggamma": lambda x: choose(x < 0, math.nan, lgamma(x)),
+    "loggamma": lambda x: choose(x > 0, lgamma(x), math.nan),
     "psi": digamma,
     "ndtr": normal_cdf,
     "log_ndtr": _log_normal_cdf,
     "expit": sigmoid,
     "log_expit": lambda x: -softplus(-x),
     "logit": _logit,
-    "xlogy": lambda x, y: _times_log(x, log(y)),
-    "xlog1py": lambda x, y: _times_log(x, log1p(y)),
+    "xlogy": functools.partial(_times_log, log),
+    "xlog1py": functools.partial(_times_log, log1p),
 }
 
 
 @functools.lru_cache(maxsize=512)
-def function_for(ufunc: np.ufunc) -> Function:
+def function_for(ufunc: np.ufunc) -> ScalarFunction:
     name = ufunc.__name__
     if ufunc.types == [f"{'O' * ufunc.nin}->O"]:  # from np.frompyfunc or np.vectorize
-        return lambda *xs: ufunc(*map(boxed, xs))
-    homes = np, sys.modules.get("scipy.special")
-    if name == "clip" or any(getattr(home, name, None) is ufunc for home in homes):
-        if function := PREDICATES.get(name) or _OPERATORS.get(name):
-            return function
-        if (row := name.replace("arc", "a")) in OPERATIONS:
-            if OPERATIONS[row].slopes.__code__.co_argcount == ufunc.nin:
-                return _row(row)
-        elif name in _COMPOSED:
-            return _COMPOSED[name]
+        return lambda *xs: ufunc(*map(as_objects, xs))
+    # Another library's ufunc may mean something else by one of these names.
+    is_known = ufunc in [
+        getattr(home, name, None) for home in (np, sys.modules.get("scipy.special"))
+    ]
+    if is_known and (function := _FUNCTIONS.get(name) or OPERATIONS.get(name.replace("arc", "a"))):
+        return function
     raise unsupported(name)
 
 
-def boxed(x: Any) -> Any:
-    """`x` as a plain object array, which NumPy does not hand back to us."""
+def as_objects(x: object) -> Objects:
     return np.asarray(x, dtype=object)
 
 
-def each(function: Function, *operands: Any) -> Any:
-    """`function` on each element, broadcast. Elements that are not arrays give a scalar."""
+def each(function: Callable[..., object], *operands: object) -> Objects:
+    """`function` of each entry, with the operands broadcast together."""
     with np.errstate(all="ignore"):  # or NumPy would warn of Python's own overflows
-        return np.frompyfunc(function, len(operands), 1)(*map(boxed, operands))
+        return as_objects(np.frompyfunc(function, len(operands), 1)(*map(as_objects, operands)))
 
 
-def is_mask(x: Any) -> bool:
-    """Whether `x` stands for bools. A mask shows in its elements, so no reshaping can lose it."""
-    x = np.asarray(x)
-    if x.dtype != object or not x.size:
-        return bool(x.dtype == bool)
-    return all(map(is_condition, x.flat))
+def map_nested(function: Callable[[object], object], x: T) -> T:
+    """`function` of each argument in a NumPy call's lists, tuples and dict of keywords."""
+    if isinstance(x, dict):
+        return {key: map_nested(function, item) for key, item in x.items()}  # type: ignore[return-value]
+    if isinstance(x, (list, tuple)):
+        return getattr(x, "_make", type(x))([map_nested(function, item) for item in x])
+    return function(x)  # type: ignore[return-value]
 
 
-def holds_values(x: Any) -> bool:
-    return any(isinstance(item, Value) for item in boxed(x).flat)
+def is_mask(x: object) -> bool:
+    """Whether `x` stands for bools. A mask shows in its entries, so no reshaping can lose it."""
+    array = np.asarray(x)
+    if array.dtype != object or not array.size:
+        return bool(array.dtype == bool)
+    return all(map(is_condition, array.flat))
 
 
-def is_traced(*arrays: Any) -> bool:
+def has_values(x: object) -> bool:
+    return any(isinstance(item, Value) for item in as_objects(x).flat)
+
+
+def is_traced(*arrays: object) -> bool:
     """Whether code that serves other numbers too is being made from these."""
-    return mode.tracing() is not None and any(map(holds_values, arrays))
+    return mode.tracing() is not None and any(map(has_values, arrays))
 
 
-def settled(conditions: Any) -> Any:
-    """Conditions as NumPy's own bools, unless they are yet to be known."""
-    return conditions if is_traced(conditions) else np.asarray(conditions, dtype=bool)[()]
+def as_mask(conditions: object) -> NDArray[np.object_ | np.bool_]:
+    """NumPy's own bools, unless they are traced and so are yet to be known."""
+    return each(truth, conditions) if is_traced(conditions) else np.asarray(conditions, dtype=bool)
 
 
-def numbers(x: Any) -> Any:
+def as_numbers(x: object) -> NDArray[np.float64]:
     """The numbers in `x`, for a result that has no gradient. Compiled code checks every one."""
-    if (x := np.asarray(x)).dtype != object:
-        return x
-    return np.asarray(each(lambda v: v.data if isinstance(v, Value) else v, x), dtype=float)
+    return each(lambda v: v.data if isinstance(v, Value) else v, x).astype(float)

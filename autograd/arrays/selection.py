@@ -2,74 +2,65 @@
 
 from __future__ import annotations
 
-import math
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
-from ..engine import Value
-from ..numerics.operation import Scalar
+from ..engine import Scalar, Value
 from . import indexing
-from .scalars import goes_wrong
+from .scalars import Objects, each, map_nested
 
-# For each reduction, what an entry that is left out may count as.
-_NEUTRAL = {"sum": 0.0, "prod": 1.0, "max": -math.inf, "min": math.inf, "any": False, "all": True}
+T = TypeVar("T")
 
 
 class Selection(np.lib.mixins.NDArrayOperatorsMixin):
     """All the entries, with the mask beside them.
 
-    Arithmetic, reductions and `y[mask] = …` then need no branch. Anything else picks the entries
+    Arithmetic, `sum`, `mean` and `y[mask] = …` then need no branch. Anything else picks the entries
     out, and so holds for that one mask.
     """
 
     ndim = 1
 
-    def __init__(self, entries: Any, mask: Any) -> None:
-        self.entries, self.mask = entries, mask
-        self._picked: Any = None
+    def __init__(self, entries: Objects, mask: Objects) -> None:
+        self.entries, self.mask, self.is_picked = entries, mask, False
 
-    def picked(self) -> Any:
-        if self._picked is None:
-            self._picked = self.entries[indexing.known(self.mask)]
-        return self._picked
+    def picked(self) -> Objects:
+        if not self.is_picked:
+            self.entries, self.is_picked = self.entries[indexing.concrete(self.mask)], True
+        return self.entries
 
-    def goes_with(self, mask: Any) -> bool:
-        """Whether `mask` must be the same as ours, as `x > 0` is if it is written twice."""
-        if self._picked is not None or mask.shape != self.mask.shape:
-            return False
-        return all(map(_must_be_equal, mask.flat, self.mask.flat))
-
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        in_place = len(options.get("out", ())) == 1 and options["out"][0] is self
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: object, **options: tuple[object, ...]
+    ) -> object:
+        in_place = options.get("out", [None])[0] is self
         is_simple = method == "__call__" and ufunc.nout == 1 and not ufunc.signature
         if is_simple and len(options) == in_place and all(fits(x, self.mask) for x in inputs):
-            entries = ufunc(*[x.entries if isinstance(x, Selection) else x for x in inputs])
-            if in_place:
-                self.entries = entries
-            return self if in_place else Selection(entries, self.mask)
-        return getattr(ufunc, method)(*picked(inputs), **picked(options))
+            result = self if in_place else Selection(self.entries, self.mask)
+            result.entries = ufunc(*[x.entries if isinstance(x, Selection) else x for x in inputs])
+            return result
+        return getattr(ufunc, method)(*as_arrays(inputs), **as_arrays(options))
 
-    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if function.__name__ in (*_NEUTRAL, "mean") and len(args) == 1 and not options:
-            return self._reduce(function.__name__)
-        return function(*picked(args), **picked(options))
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        types: object,
+        args: tuple[object, ...],
+        options: dict[str, object],
+    ) -> object:
+        if function in (np.sum, np.mean) and len(args) == 1 and not (options or self.is_picked):
+            total = np.where(self.mask, self.entries, 0.0).sum()
+            return total if function is np.sum else total / self.mask.sum()
+        return function(*as_arrays(args), **as_arrays(options))
 
-    def _reduce(self, name: str, *args: Any, **options: Any) -> Any:
-        if args or options or self._picked is not None:
-            return getattr(self.picked(), name)(*args, **options)
-        if name == "mean":
-            return self._reduce("sum") / self.mask.sum()
-        if name in ("max", "min") and goes_wrong(self.mask.sum() == 0):
-            raise ValueError(f"the {name} of no numbers is not defined")
-        return getattr(np.where(self.mask, self.entries, _NEUTRAL[name]), name)()
-
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name in (*_NEUTRAL, "mean"):
-            return lambda *args, **options: self._reduce(name, *args, **options)
-        return len(self) if name == "size" else getattr(self.picked(), name)
+        if name in ("sum", "mean"):
+            return functools.partial(getattr(np, name), self)
+        return getattr(self.picked(), name)
 
     def __len__(self) -> int:
         return int(self.mask.sum())
@@ -77,34 +68,31 @@ class Selection(np.lib.mixins.NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         return bool(self.picked())
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return np.array(self.picked(), dtype) if copy else np.asarray(self.picked(), dtype)
+    def __array__(self, dtype: None = None, copy: bool | None = None) -> Objects:
+        return (np.array if copy else np.asarray)(self.picked(), dtype)
 
-    def __iter__(self) -> Any:
-        return iter(self.picked())
+    def __getitem__(self, index: object) -> object:
+        return self.picked()[index]  # type: ignore[call-overload]
 
-    def __getitem__(self, index: Any) -> Any:
-        return self.picked()[picked(index)]
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        self.picked()[picked(index)] = value
+    def __setitem__(self, index: object, value: object) -> None:
+        self.picked()[index] = value  # type: ignore[call-overload]
 
 
-def fits(x: Any, mask: Any) -> bool:
+def fits(x: object, mask: Objects) -> bool:
     """Whether `x` has a number for each entry that `mask` selects, whichever those are."""
-    return x.goes_with(mask) if isinstance(x, Selection) else np.asarray(x).ndim == 0
+    if not isinstance(x, Selection):
+        return np.asarray(x).ndim == 0
+    is_alike = not x.is_picked and x.mask.shape == mask.shape
+    return is_alike and all(each(_must_be_equal, mask, x.mask).flat)
 
 
-def picked(x: Any) -> Any:
-    """Arguments, with each selection among them as an array."""
-    if type(x) in (list, tuple):
-        return type(x)(map(picked, x))
-    if type(x) is dict:
-        return {key: picked(item) for key, item in x.items()}
-    return x.picked() if isinstance(x, Selection) else x
+def as_arrays(arguments: T) -> T:
+    """Arguments, with the entries of each selection among them picked out."""
+    return map_nested(lambda x: x.picked() if isinstance(x, Selection) else x, arguments)
 
 
 def _must_be_equal(x: Scalar, y: Scalar, depth: int = 5) -> bool:
+    """Whether they are computed alike, as the entries of `x > 0` are if it is written twice."""
     if not (isinstance(x, Value) and isinstance(y, Value)):
         return not (isinstance(x, Value) or isinstance(y, Value)) and bool(x == y)
     if x is y or not (depth and x.op and x.op is y.op and len(x.operands) == len(y.operands) <= 3):

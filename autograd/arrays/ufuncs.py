@@ -1,40 +1,45 @@
-"""Run a ufunc, or its `reduce`, `accumulate`, `outer` or `at`, over object arrays."""
+"""Run a ufunc, or its `reduce`, `accumulate`, `outer`, `at` or `reduceat`, over object arrays."""
 
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from ..engine import Scalar
 from ..functions import vectors
-from ..functions.vectors import logsumexp
-from ..numerics.operation import Function, Scalar
 from ..rules.probabilities import largest
+from ..rules.rounding import fmod, trunc
+from ..value.comparisons import CANNOT_STORE
+from ..value.transform_state import NoDerivative
 from . import indexing, products
-from .advice import cannot_store, unsupported
+from .advice import call_routine, unsupported
 from .scalars import (
-    ON_CONDITIONS,
+    ON_MASKS,
     PREDICATES,
-    boxed,
+    Objects,
+    as_mask,
+    as_objects,
     choose,
     each,
     function_for,
     is_mask,
     negation,
-    settled,
     truth,
 )
 
-_WHOLE_ARRAYS: dict[str, Function] = {
+_OF_WHOLE_ARRAYS: dict[str, Callable[..., object]] = {
     "matmul": products.matmul,
     "vecdot": products.vecdot,
-    "matvec": lambda a, x: products.vecdot(a, boxed(x)[..., None, :]),
-    "vecmat": lambda x, a: products.vecdot(boxed(x)[..., None, :], np.swapaxes(a, -1, -2)),
+    "matvec": lambda a, x: products.vecdot(a, x[..., None, :]),
+    "vecmat": lambda x, a: products.vecdot(x[..., None], a, axis=-2),
     "divmod": lambda x, y: (_call(np.floor_divide, x, y), _call(np.remainder, x, y)),
-    "modf": lambda x: (_call(np.fmod, x, 1.0), _call(np.trunc, x)),
+    "modf": lambda x: (
+        each(lambda v: choose(abs(v) == np.inf, 0.0, fmod(v, 1.0)), x),
+        each(trunc, x),
+    ),
 }
 
 # The reductions that need not go two terms at a time.
@@ -42,104 +47,93 @@ _AT_ONCE: dict[str, Callable[[list[Scalar]], Scalar]] = {
     "add": vectors.sum,
     "maximum": lambda xs: largest(*xs),
     "minimum": lambda xs: -largest(*[-x for x in xs]),
-    "logaddexp": logsumexp,
+    "logaddexp": vectors.logsumexp,
     "logical_or": lambda xs: vectors.sum(map(truth, xs)) > 0,
     "logical_and": lambda xs: vectors.sum(map(negation, xs)) == 0,
 }
 
 
-def run(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **options: Any) -> Any:
+def run(
+    ufunc: np.ufunc,
+    method: str,
+    *inputs: object,
+    out: tuple[Objects, ...] = (),
+    dtype: DTypeLike = object,
+    casting: str = "",  # these three say nothing about an object array's numbers
+    order: str = "",
+    subok: bool = True,
+    **options: object,
+) -> object:
     """`inputs` are plain arrays. `out` is a tuple of arrays to fill."""
-    dtype = options.pop("dtype", None)
-    if dtype is not None and np.dtype(dtype).kind not in "fOb" and not is_mask(inputs[0]):
-        raise cannot_store(np.dtype(dtype))
-    for hint in "casting", "order", "subok":  # these say nothing about an object array's numbers
-        options.pop(hint, None)
-    wanted = options.pop("where", True) if method == "__call__" else True
-    result = _METHODS[method](ufunc, *inputs, **options)
-    if out is None:
-        return result
-    for target, part in zip(out, result if ufunc.nout > 1 else [result]):
-        if target.dtype != object and np.asarray(part).dtype == object:
-            raise cannot_store(target.dtype)
-        np.asarray(target)[...] = part if wanted is True else each(choose, wanted, part, target)
-    return out if ufunc.nout > 1 else out[0]
-
-
-def _call(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
     name = ufunc.__name__
-    if options:
-        raise unsupported(name, f" with {', '.join(options)}=")
-    if name in _WHOLE_ARRAYS:
-        return _WHOLE_ARRAYS[name](*inputs)
-    if name in ON_CONDITIONS and all(map(is_mask, inputs)):
-        return settled(each(ON_CONDITIONS[name], *inputs))
-    result = each(function_for(ufunc), *inputs)
-    return settled(result) if name in PREDICATES else result
+    if np.dtype(dtype).kind not in "fO" and not (name in PREDICATES or is_mask(inputs[0])):
+        raise unsupported(name, f" with dtype={np.dtype(dtype)}", "it with no dtype")
+    wanted = options.pop("where", True) if method == "__call__" else True
+    if method == "__call__" and name in _OF_WHOLE_ARRAYS:
+        result = call_routine(name, _OF_WHOLE_ARRAYS[name], inputs, options)
+    else:
+        routine = _METHODS.get(method) or functools.partial(_in_numpys_loop, method)
+        result = call_routine(name, routine, (ufunc, *inputs), options)
+    if name in PREDICATES and method != "at":
+        result = as_mask(result)
+    for target, part in zip(out, result if isinstance(result, tuple) else [result]):
+        copyto(target, part, where=wanted)
+    return result if not out else out if ufunc.nout > 1 else out[0]
+
+
+def copyto(dst: Objects, src: object, casting: str = "", where: object = True) -> None:
+    if dst.dtype != object and np.asarray(src).dtype == object:
+        raise NoDerivative(CANNOT_STORE)
+    np.asarray(dst)[...] = as_objects(src) if where is True else each(choose, where, src, dst)
+
+
+def _call(ufunc: np.ufunc, *inputs: object) -> object:
+    if ufunc.__name__ in ON_MASKS and all(map(is_mask, inputs)):
+        return as_mask(each(ON_MASKS[ufunc.__name__], *inputs))
+    return each(function_for(ufunc), *inputs)
 
 
 def _reduce(
     ufunc: np.ufunc,
-    x: Any,
-    axis: Any = 0,
+    x: Objects,
+    axis: products.Axes = 0,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Any:
-    name = ufunc.__name__
-    if name in ("maximum", "minimum", "bitwise_or", "bitwise_and") and is_mask(x):
-        name = "logical_or" if name in ("maximum", "bitwise_or") else "logical_and"
-    start = [] if initial is None or initial is np._NoValue else [initial]
-    neutral = start[0] if ufunc.identity is None and start else ufunc.identity
+    initial: Scalar | None = None,
+    where: object = True,
+) -> Objects:
+    name, identity = ufunc.__name__, ufunc.identity
+    start = [] if initial is None or initial is vars(np)["_NoValue"] else [initial]
 
     def reduce(xs: list[Scalar]) -> Scalar:
-        if not (xs := start + xs):
-            if neutral is None:
-                raise ValueError(f"the {name} of no numbers is not defined")
-            return float(neutral)
+        if len(xs := start + xs) < 2 and identity is not None:
+            xs = [identity, *xs]  # as NumPy does, so that the hypot of −1 alone is 1
+        if not xs:
+            raise ValueError(f"the {name} of no numbers is not defined")
         return _AT_ONCE[name](xs) if name in _AT_ONCE else functools.reduce(function_for(ufunc), xs)
 
-    if where is not True:
-        if neutral is None:
-            raise ValueError(f"the {name} with where= needs initial= too")
-        x = each(choose, where, x, neutral)
-    result = products.along(reduce, x, axis if x.ndim else None, keepdims)
-    return settled(result) if name in PREDICATES else result
+    if where is not True:  # an entry that is left out becomes one that changes nothing
+        if identity is None and not (start and name in ("maximum", "minimum", "fmax", "fmin")):
+            raise unsupported(f"{name}.reduce", " with where=", "x[mask], or add initial= to a max")
+        x = each(choose, where, x, start[0] if identity is None else identity)
+    return products.along(reduce, x, axis if x.ndim else None, keepdims)
 
 
-def _accumulate(ufunc: np.ufunc, x: Any, axis: int = 0) -> Any:
-    result, function = boxed(x).copy(), function_for(ufunc)
-    lanes = np.moveaxis(result, axis, -1)
-    for place in np.ndindex(lanes.shape[:-1]):
-        lanes[place] = list(itertools.accumulate(lanes[place], function))
-    if ufunc.__name__ in PREDICATES:
-        return settled(each(truth, result))
-    return each(lambda x: x * 1, result) if is_mask(x) else result  # a count is not a mask
-
-
-def _outer(ufunc: np.ufunc, x: Any, y: Any) -> Any:
-    return _call(ufunc, x.reshape(x.shape + (1,) * y.ndim), y)
-
-
-def _at(ufunc: np.ufunc, target: Any, index: Any, *others: Any) -> None:
-    if target.dtype != object:
-        raise cannot_store(target.dtype)
-    each_pair = np.frompyfunc(function_for(ufunc), ufunc.nin, 1)
+def _in_numpys_loop(
+    method: str, ufunc: np.ufunc, x: Objects, *others: object, axis: int = 0
+) -> object:
+    """For `accumulate`, `reduceat` and `at`. The last two take an index as their second input."""
+    if method == "at" and x.dtype != object:
+        raise NoDerivative(CANNOT_STORE)
+    if method == "accumulate" and is_mask(x):
+        x = x * 1  # so that a count of one entry is not taken for a mask
+    loop = getattr(np.frompyfunc(function_for(ufunc), ufunc.nin, 1), method)
+    operands = as_objects(x), *map(indexing.concrete, others[:1]), *map(as_objects, others[1:])
     with np.errstate(all="ignore"):
-        each_pair.at(target, indexing.known(index), *map(boxed, others))
+        return loop(*operands) if method == "at" else loop(*operands, axis=axis)
 
 
-def _reduceat(ufunc: np.ufunc, x: Any, starts: Any, axis: int = 0) -> Any:
-    each_pair = np.frompyfunc(function_for(ufunc), 2, 1)
-    with np.errstate(all="ignore"):
-        return each_pair.reduceat(boxed(x), indexing.known(starts), axis)
-
-
-_METHODS: dict[str, Function] = {
+_METHODS: dict[str, Callable[..., object]] = {
     "__call__": _call,
     "reduce": _reduce,
-    "accumulate": _accumulate,
-    "outer": _outer,
-    "at": _at,
-    "reduceat": _reduceat,
+    "outer": lambda ufunc, x, y: _call(ufunc, x.reshape(x.shape + (1,) * y.ndim), y),
 }

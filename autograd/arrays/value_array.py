@@ -1,139 +1,190 @@
-"""`ValueArray`, and the two doors by which NumPy hands us a call."""
+"""`ValueArray`, and the two protocols by which NumPy hands us a call."""
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Iterator
-from typing import Any
+import math
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
+from .. import engine
 from ..engine import Value
-from ..numerics.floats import as_float
+from ..functions.vectors import as_scalars
 from ..rules.rounding import trunc
 from ..value import mode
+from ..value.comparisons import CANNOT_STORE
+from ..value.transform_state import NUMPY, NoDerivative, transforming
 from . import indexing, routines, scalars, selection, ufuncs
-from .advice import cannot_store, unsupported
-from .scalars import boxed, each
+from .advice import call_routine, unsupported
+from .scalars import as_objects, each, is_mask, map_nested
 from .selection import Selection
 
+P = ParamSpec("P")
+T = TypeVar("T")
 _SCALARS = {Value, float, int, np.float64}
 _NO_OVERRIDES = np.empty(0)
 
 
-def call_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+def as_numpy_scalar(x: object) -> object:
+    """A scalar that leaves an array or a NumPy call, as one that compares as NumPy's do."""
+    state = transforming.get()
+    if isinstance(x, Value):
+        return state.as_kind(x, NUMPY) if state and (x.op or x.role == "argument") else x
+    if type(x) is float or (type(x) is int and not mode.tracing()):  # a traced one may be an index
+        return np.float64(x)
+    return np.bool_(x) if type(x) is bool else x
+
+
+def _numpy_call(protocol: Callable[P, object]) -> Callable[P, object]:
+    """Tell a running transform that the nodes which this makes stand for NumPy's numbers."""
+
+    def call(*args: P.args, **options: P.kwargs) -> object:
+        if not (state := transforming.get()) or state.is_in_numpy_call():
+            return protocol(*args, **options)
+        state.numpy_calls.append(next(engine.counter))
+        try:
+            return protocol(*args, **options)
+        finally:
+            state.numpy_calls.append(next(engine.counter))
+
+    return call
+
+
+@_numpy_call
+def call_ufunc(
+    self: object, ufunc: np.ufunc, method: str, *inputs: object, **options: Any
+) -> object:
     is_simple = method == "__call__" and not options and ufunc.nout == 1 and not ufunc.signature
     if is_simple and _SCALARS.issuperset(map(type, inputs)):
         numbers = [float(x) if type(x) is np.float64 else x for x in inputs]
-        return scalars.function_for(ufunc)(*numbers)
+        return as_numpy_scalar(scalars.function_for(ufunc)(*numbers))
     everything = (*inputs, *options.get("out", ()))
     if any(isinstance(x, Selection) for x in everything):
         return NotImplemented
-    if any(map(_has_ways_of_its_own, everything)):  # pandas, say, which lines its operands up first
-        if "out" in options:
-            options["out"] = tuple(map(_undressed, options["out"]))
-        return getattr(ufunc, method)(*map(_undressed, inputs), **options)
-    operands = [x if (method, i) == ("at", 1) else _operand(x) for i, x in enumerate(inputs)]
+    call = getattr(ufunc, method)
+    if any(map(_overrides_ufuncs, everything)):  # pandas, say, which lines its operands up first
+        return call(*map(_as_plain_array, inputs), **map_nested(_as_plain_array, options))
+    operands = [x if (method, i) == ("at", 1) else _real_operand(x) for i, x in enumerate(inputs)]
     result = ufuncs.run(ufunc, method, *operands, **options)
-    if "out" in options:
-        return result
-    return dressed(_of_numpys_type(result, getattr(ufunc, method), inputs, options))
+    return result if "out" in options else _as_numpy_gives_it(result, call, inputs, options)
 
 
-def _has_ways_of_its_own(x: Any) -> bool:
+def _overrides_ufuncs(x: object) -> bool:
     if isinstance(x, (np.matrix, np.ma.MaskedArray)):
         return True
     return hasattr(x, "__array_ufunc__") and not isinstance(x, (np.ndarray, Value))
 
 
-def _undressed(x: Any) -> Any:
-    return boxed(x) if isinstance(x, (Value, ValueArray)) else x
+def _as_plain_array(x: object) -> object:
+    return as_objects(x) if isinstance(x, (Value, ValueArray)) else x
 
 
-def _operand(x: Any) -> Any:
+def _real_operand(x: object) -> object:
     if (array := np.asarray(x)).dtype.kind not in "Obiuf":
-        raise TypeError(
+        raise NoDerivative(
             f"Values are real numbers, and do not mix with {array.dtype}. For a complex number, "
             "work with its real and imaginary parts."
         )
     return array
 
 
-def call_function(self: Any, function: Any, types: Any, args: Any, options: Any) -> Any:
+@_numpy_call
+def call_function(
+    self: object,
+    function: Callable[..., object],
+    types: Collection[type],
+    args: tuple[object, ...],
+    options: dict[str, Any],
+) -> object:
     if Selection in types:
         return NotImplemented
-    args, options = selection.picked(args), selection.picked(options)
-    out = None if function in routines.AS_THEY_ARE else options.pop("out", None)
-    result = _of_numpys_type(_run_routine(function, args, options), function, args, options)
-    return routines.into(out, dressed(result))
-
-
-def _run_routine(function: Any, args: Any, options: Any) -> Any:
+    if mode.tracing():
+        args, options = selection.as_arrays((args, options))
     if function in routines.AS_THEY_ARE:
-        return _NO_OVERRIDES.__array_function__(function, (np.ndarray,), args, options)
-    if (routine := routines.ROUTINES.get(function)) is None:
+        if options.get("dtype") is not None and np.dtype(options["dtype"]).kind == "f":
+            options["dtype"] = object  # a ValueArray is our array of floats
+        result = _NO_OVERRIDES.__array_function__(function, (np.ndarray,), args, options)
+        return _as_numpy_gives_it(as_value_array(result), function, args, options)
+    if function not in routines.ROUTINES:
         raise unsupported(function.__name__)
-    try:
-        return routine(*map(dressed, args), **options)
-    except TypeError:
-        try:
-            inspect.signature(routine).bind(*args, **options)
-        except TypeError as error:
-            raise unsupported(function.__name__, f", called so ({error}),") from None
-        raise
+    out, routine = options.pop("out", None), routines.ROUTINES[function]
+    result = call_routine(function.__name__, routine, *as_value_array((args, options)))
+    if out is not None:
+        ufuncs.copyto(out, result)
+        return out
+    result = as_value_array(result) if function in routines.MAKERS else result
+    return _as_numpy_gives_it(result, function, args, options)
 
 
-def _of_numpys_type(result: Any, function: Any, args: Any, options: Any) -> Any:
-    """Of masks, `np.pad` and `np.outer` give a mask and `np.sum` a count. NumPy tells us which."""
-    if not mode.tracing() or result is None or isinstance(result, (list, tuple)):
-        return result
-    ours = [x for x in _arrays_in([*args, *options.values()]) if indexing.is_ours(x)]
-    if not (ours and all(map(scalars.is_mask, ours))) or scalars.is_mask(result):
-        return result
+def _as_numpy_gives_it(
+    result: object,
+    function: Callable[..., object],
+    args: tuple[object, ...],
+    options: dict[str, object],
+) -> object:
+    """A routine's result as a `ValueArray`, or as a scalar if it is a plain array with no axes."""
+    # Of traced masks, `np.pad` and `np.outer` give a mask and `np.sum` a count. NumPy knows which.
+    if mode.tracing() and indexing.has_objects(result) and not isinstance(result, (list, tuple)):
+        are_masks = []
 
-    def stand_in(x: Any) -> Any:
-        if type(x) in (list, tuple):
-            return type(x)(map(stand_in, x))
-        return np.ones(boxed(x).shape, bool) if indexing.is_ours(x) else x
+        def as_bools(x: object) -> object:
+            if not indexing.has_objects(x):
+                return x
+            are_masks.append(is_mask(x))
+            return np.ones(as_objects(x).shape, bool)
 
-    with np.errstate(all="ignore"):
-        example = function(*stand_in(args), **{key: stand_in(x) for key, x in options.items()})
-    return each(scalars.truth, result) if np.asarray(example).dtype == bool else result
+        args, options = map_nested(as_bools, (args, options))
+        if are_masks and all(are_masks) and not is_mask(result):
+            with np.errstate(all="ignore"):
+                if is_mask(function(*args, **options)):
+                    result = scalars.as_mask(result)
+
+    def unwrapped(x: object) -> object:
+        if type(x) is np.ndarray and not x.ndim:
+            return as_numpy_scalar(x[()])
+        return as_numpy_scalar(x) if isinstance(x, Value) else as_value_array(x)
+
+    return map_nested(unwrapped, result)
 
 
-def _arrays_in(things: Any) -> Iterator[Any]:
-    for thing in things:
-        yield from _arrays_in(thing) if type(thing) in (list, tuple) else [thing]
-
-
-def dressed(x: Any) -> Any:
+def as_value_array(x: T) -> T:
     """`x`, with each plain object array in it as a `ValueArray`."""
-    if type(x) is np.ndarray:
-        return x.view(ValueArray) if x.dtype == object else x
-    if isinstance(x, (list, tuple)):
-        return getattr(x, "_make", type(x))(map(dressed, x))
-    return x
+    return map_nested(
+        lambda a: a.view(ValueArray) if type(a) is np.ndarray and a.dtype == object else a, x
+    )
 
 
-def array_of(given: Any) -> Any:
-    array = np.array(given)
-    if array.dtype != object:
-        return _operand(array).astype(float)
-    if not scalars.holds_values(array):
-        return array.astype(float)
-    for item in array.flat:
-        if not isinstance(item, Value) and type(item) is not float and as_float(item) is None:
-            raise TypeError(f"an array must hold real numbers or Values, not {item!r}")
-    return array.view(ValueArray)
+def as_real_array(given: object, name: str = "an array") -> NDArray[Any]:
+    """A float64 array, or a `ValueArray` if there are Values. What is masked becomes NaN.
+
+    This is the one check of data. It copies only if it must.
+    """
+    array = np.asanyarray(given)
+    if array.dtype.kind in "iubf":
+        array = array.astype(float, copy=False)
+        return np.asarray(array.filled(math.nan) if hasattr(array, "filled") else array)
+    array = as_objects(given)
+    numbers = as_scalars(array.ravel().tolist(), name)
+    return array.view(ValueArray) if scalars.has_values(array) else np.reshape(numbers, array.shape)  # type: ignore[arg-type]
 
 
 def _method(function: Any) -> Any:
     return lambda self, *args, **options: function(self, *args, **options)
 
 
-class ValueArray(np.ndarray[Any, Any]):
-    """An object array of `Value`s and numbers, in any mixture, that stands for one of floats."""
+class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
+    """An object array of `Value`s and numbers, in any mixture, that stands for one of floats.
 
+    You get one from `ag.array`, or as the array argument of a function that is differentiated.
+
+    >>> from autograd import array
+    >>> np.exp(array([Value(0.0), 1.0]))[0].data
+    1.0
+    """
+
+    __module__ = "autograd.arrays"  # for pickles
     __array_ufunc__ = call_ufunc
     __array_function__ = call_function  # type: ignore[assignment]
 
@@ -142,56 +193,64 @@ class ValueArray(np.ndarray[Any, Any]):
     imag = property(lambda self: np.broadcast_to(0.0, self.shape))
 
     def __getitem__(self, index: Any) -> Any:
-        if type(index) is int:
-            return super().__getitem__(index)
-        if not indexing.is_ours(index := selection.picked(index)):
-            return super().__getitem__(index)
-        if indexing.is_open_mask(index, self):
-            return Selection(self.copy(), dressed(index.copy()))
-        return dressed(indexing.get(boxed(self), index))
+        if type(index) is int or not indexing.has_objects(index := selection.as_arrays(index)):
+            return as_numpy_scalar(super().__getitem__(index))
+        if indexing.is_traced_mask(index, self):
+            return Selection(self.copy(), as_value_array(index.copy()))
+        found = indexing.get(as_objects(self), index)
+        return as_value_array(found) if found.ndim else as_numpy_scalar(found[()])
 
-    def __setitem__(self, index: Any, value: Any) -> None:
-        index = selection.picked(index)
-        if indexing.is_open_mask(index, self) and selection.fits(value, index):
+    def __setitem__(self, index: object, value: object) -> None:
+        index = selection.as_arrays(index)
+        if indexing.is_traced_mask(index, self) and selection.fits(value, index):  # type: ignore[arg-type]
             entries = value.entries if isinstance(value, Selection) else value
             index, value = ..., routines.where(index, entries, self)
-        index, value = indexing.known(index), selection.picked(value)
+        place, value = indexing.concrete(index), selection.as_arrays(value)
         is_array = isinstance(value, (np.ndarray, list, tuple))
-        if is_array and not isinstance(super().__getitem__(index), np.ndarray):
-            value = boxed(value).item()  # or NumPy would store the array itself in the one place
-        super().__setitem__(index, value)
+        if is_array and not isinstance(super().__getitem__(place), np.ndarray):
+            value = as_objects(value).item()  # or NumPy would store the array itself in one place
+        super().__setitem__(place, value)
 
-    def __iter__(self) -> Any:
-        return self.flat if self.ndim == 1 else map(dressed, boxed(self))
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
 
-    def __imatmul__(self, other: Any) -> Any:  # type: ignore[misc]
-        if (product := np.matmul(self, other)).shape != self.shape:
+    def item(self, *place: Any) -> Any:
+        """One entry. Inside a transform it stands for a float of Python's, as NumPy's `item` is."""
+        entry = super().item(*place)
+        return entry.item() if transforming.get() and hasattr(entry, "item") else entry
+
+    def tolist(self) -> Any:
+        """The entries, as `item` gives them, in nested lists."""
+        entries = list(map(self.item, range(self.size)))
+        return np.fromiter(entries, object).reshape(self.shape).tolist()
+
+    def __imatmul__(self, other: object) -> ValueArray:  # type: ignore[misc]
+        if (product := np.matmul(self, other)).shape != self.shape:  # type: ignore[call-overload]
             raise ValueError(f"@= cannot store a product of shape {product.shape} in {self.shape}")
         self[...] = product
         return self
 
-    def astype(self, dtype: Any, *_: Any, **options: Any) -> Any:
+    def astype(self, dtype: DTypeLike, *_: object, copy: bool = True, **hints: object) -> Any:  # type: ignore[override]
+        """As a float type, it keeps its Values and their gradients."""
         kind = np.dtype(dtype).kind
         if kind == "b":
             return self != 0
         if kind in "iu":
+            is_traced = scalars.is_traced(self)
             return (
-                dressed(each(trunc, self)) if scalars.is_traced(self) else boxed(self).astype(dtype)
+                as_value_array(each(trunc, self)) if is_traced else as_objects(self).astype(dtype)
             )
         if kind not in "fO":
-            raise cannot_store(np.dtype(dtype))
-        return self * 1.0 if kind == "f" and scalars.is_mask(self) else self.copy()
+            raise NoDerivative(CANNOT_STORE)
+        return self * 1.0 if kind == "f" and is_mask(self) else self.copy() if copy else self
 
-    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:  # type: ignore[override]
-        return np.clip(self, min, max, out=out)
+    def sort(self, *args: Any, **options: Any) -> None:
+        self[...] = np.sort(self, *args, **options)
 
-    def sort(self, axis: int = -1, **options: Any) -> None:  # type: ignore[override]
-        self[...] = np.sort(self, axis, **options)
+    def clip(self, min: object = None, max: object = None, out: object = None) -> object:  # type: ignore[override]
+        return np.clip(self, min, max, out=out)  # type: ignore[call-overload]
 
     # NumPy writes these methods in C, where they would not come back to us.
-    argmax, argmin, argsort, dot, round, searchsorted, take = (
-        _method(function)
-        for function in (
-            np.argmax, np.argmin, np.argsort, np.dot, np.round, np.searchsorted, np.take
-        )
-    )  # fmt: skip
+    argmax, argmin, argsort, dot, round, searchsorted, take = map(
+        _method, (np.argmax, np.argmin, np.argsort, np.dot, np.round, np.searchsorted, np.take)
+    )

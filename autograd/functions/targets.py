@@ -29,11 +29,7 @@ def vector(xs: object) -> list[Any]:
     """One number or several, as a list of floats and Values."""
     is_one = isinstance(xs, Value) or as_float(xs) is not None
     items = [xs] if is_one else vectors.as_list(xs, "a loss", allow_empty=False)
-    scalars = [x if isinstance(x, Value) else as_float(x) for x in items]
-    for item, scalar in zip(items, scalars):
-        if scalar is None:
-            raise TypeError(f"a loss takes one sample's numbers, not {type(item).__name__}")
-    return scalars
+    return vectors.as_scalars(items, "one sample's outputs and targets")
 
 
 def add_up(terms: list[S]) -> S:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, overload
 
 from .. import operations
 from ..engine import Scalar, Value
+from ..numerics.floats import as_float
 from ..numerics.operation import Operand, Operation
 from ..rules import probabilities
 from ..value import mode
@@ -94,7 +95,19 @@ def as_list(xs: object, user: str, allow_empty: bool = True) -> list[Any]:
             raise ValueError(f"{user} takes a flat sequence, not an array of shape {xs.shape}")
         if isinstance(xs, (str, bytes, dict, set)) or not isinstance(xs, Iterable):
             raise TypeError(f"{user} takes a sequence of numbers, not {type(xs).__name__}")
-        xs = list(xs.tolist() if hasattr(xs, "tolist") else xs)
+        xs = list(
+            xs if getattr(xs, "dtype", None) == "O" or not hasattr(xs, "tolist") else xs.tolist()
+        )
     if not (xs or allow_empty):
         raise ValueError(f"{user} needs at least one number")
     return xs
+
+
+def as_scalars(items: Sequence[object], holder: str) -> list[Scalar]:
+    """Each item as a float or a Value. Anything else is an error, which names `holder`."""
+    scalars = []
+    for item in items:
+        if (scalar := item if isinstance(item, Value) else as_float(item)) is None:
+            raise TypeError(f"{holder} must hold real numbers or Values, not {item!r:.60}")
+        scalars.append(scalar)
+    return scalars

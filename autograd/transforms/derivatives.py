@@ -5,19 +5,20 @@ from __future__ import annotations
 import bisect
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, cast, overload
 
-from ..engine import Value, chain_rule
+from ..engine import Scalar, Value, chain_rule
 from ..numerics import extremes
 from ..numerics.chain_rule import pull_back
 from ..numerics.node import by_order
-from ..numerics.operation import OPERATIONS, Scalar, Slopes
+from ..numerics.operation import Operation
 from ..numerics.wide import slopes_of
-from ..operations import divide, dot
-from ..rules.choices import where
+from ..operations import divide, dot, multiply, power
+from ..rules.choices import COMPARISONS, detach, identity, where
 from ..value import mode
 from ..value.errors import require_finite
+from ..value.transform_state import TransformState, transforming
 from . import trees
 from .nodes import ancestors, argument, as_node
 from .scan_nodes import Item, Post, Scan
@@ -32,22 +33,38 @@ __all__ = [
     "record_gradients",
 ]
 
-_IDENTITY = OPERATIONS["identity"]
-_MAY_UNDERFLOW = _MULTIPLY, _DIVIDE, _ = [OPERATIONS[n] for n in ("multiply", "divide", "power")]
-_FLAT = {OPERATIONS[name] for name in ("<", "<=", ">", ">=", "==", "detach")}
+Slopes = Sequence[Scalar]
+_FLAT = {*COMPARISONS, detach}
 
 
-def gradients(y: Value, xs: Any, create_graph: bool = False) -> Any:
+@overload
+def gradients(
+    y: Value, xs: Sequence[Value], create_graph: Literal[False] = False
+) -> Sequence[float]: ...
+@overload
+def gradients(y: Value, xs: Sequence[Value], create_graph: Literal[True]) -> Sequence[Value]: ...
+@overload
+def gradients(y: Value, xs: object, create_graph: bool = False) -> Any: ...
+def gradients(y: Value, xs: object, create_graph: bool = False) -> Any:
     """∂y/∂x for each `Value` in `xs`, in the form of `xs`. No `.grad` changes.
 
     With `create_graph` the derivatives are `Value`s, which can be differentiated in turn.
+
+    >>> x = Value(3.0)
+    >>> gradients(x**3, [x])
+    [27.0]
+    >>> [slope] = gradients(x**3, [x], create_graph=True)
+    >>> gradients(slope, [x])
+    [18.0]
     """
-    nodes, form = trees.flatten(list(xs) if hasattr(xs, "__next__") else xs)
+    scalars, form = trees.flatten(list(xs) if isinstance(xs, Iterator) else xs)
     if not isinstance(y, Value):
         raise TypeError(f"gradients differentiates one Value, not {type(y).__name__}")
-    for x in [*nodes, *trees.others(form)]:
+    for x in [*scalars, *trees.others(form)]:
         if not isinstance(x, Value):
             raise TypeError(f"gradients are taken with respect to Values, not {type(x).__name__}")
+    originals = state.originals if (state := transforming.get()) else {}
+    nodes = [cast(Value, originals.get(x.order, x)) for x in map(as_node, scalars)]
     if create_graph:
         return trees.unflatten(form, as_graph(y, nodes))
     if mode.tracing():
@@ -65,16 +82,22 @@ def as_floats(y: Value, xs: Sequence[Value], nodes: list[Value] | None = None) -
 
 def as_graph(y: Value, xs: Sequence[Value]) -> list[Value]:
     """By the chain rule run on Values, so that it records itself."""
+    return weighted_gradients([y], [1.0], xs)
+
+
+def weighted_gradients(
+    ys: Sequence[Value], weights: Sequence[Scalar], xs: Sequence[Value]
+) -> list[Value]:
+    """Σ weight × ∂y/∂x for each x, as a graph. The weights may themselves depend on the xs."""
+    slopes = list(map(as_node, record_gradients(ys, weights, xs)))
     if trace := mode.tracing():
-        slopes = list(map(as_node, record_gradients([y], [1.0], xs)))
-        trace.must_be_finite += y, *slopes  # where one is not, the engine takes over
+        trace.must_be_finite += *ys, *slopes  # where one is not, the engine takes over
         return slopes
-    require_finite(y)
-    oldest = min(map(by_order, xs), default=0)
-    slopes = list(map(as_node, record_gradients([y], [1.0], xs)))
-    sizes = [node.peek() for node in ancestors([y, *slopes], since=oldest)]
+    sizes = [x.peek() for x in ancestors([*ys, *slopes], min(map(by_order, xs), default=0))]
     if not math.hypot(*sizes) < extremes.HUGE:  # floats may have failed, so take the pass's numbers
         slopes = [+slope for slope in slopes]
+        y = as_node(dot(*map(trees.number_of, weights), *ys))
+        require_finite(ys[0] if len(ys) == 1 else y)
         for slope, number in zip(slopes, as_floats(y, xs)):
             slope.data = number
     return slopes
@@ -112,7 +135,8 @@ def record_gradients(
     posts: dict[int, Post] = defaultdict(Post)
     start |= {node.order: 1.0 for node in between if type(node.op) is Scan}
 
-    def slopes_at(node: Any, grad: Scalar, gate: Scalar) -> Slopes:
+    def slopes_at(node: Value, grad: Scalar, gate: Scalar | None) -> Slopes:
+        assert node.op
         if type(node.op) is Item:
             node.op.send_back(grad, posts[node.parents[0].order])
             return ()
@@ -120,10 +144,13 @@ def record_gradients(
             if node.order not in posts:
                 return ()
             return node.op.send_back(node, posts, wanted, record_gradients)
-        slopes = _slopes_as_values(node, grad, gate)
-        return take(node.sources()[0], grad, slopes) if take and not node.op.selects else slopes
+        slopes = _slopes_as_values(node, node.op, grad, gate)
+        if take and not node.op.selects:
+            return take([x if isinstance(x, Value) else None for x in node.operands], grad, slopes)
+        return slopes
 
-    grads = pull_back(between, start, slopes_at, wanted)
+    # Slopes are written for Python's floats, and so for its bools.
+    grads = TransformState(tracks_numpy=False).run(pull_back, between, start, slopes_at, wanted)
     trace = mode.tracing() if is_whole_pass else None
     if trace and (factors := _factors(between, wanted, trace.first_node)):
         # A huge one could scale up a gradient that has underflowed, and may come on any call.
@@ -136,22 +163,22 @@ def _factors(nodes: Sequence[Value], wanted: set[int], since: int) -> list[Value
 
     A long sum or dot product is not looked into, since checking it would cost as much as it does.
     """
-    found: list[Value | None] = []
+    found: list[Scalar] = []
     for node in nodes:
-        if node.op is _MULTIPLY:
-            x, y = node.sources()[0]
-            found += [a for a, b in ((x, y), (y, x)) if b is not None and b.order in wanted]
+        if node.op is multiply:
+            x, y = node.operands
+            found += [a for a, b in ((x, y), (y, x)) if isinstance(b, Value) and b.order in wanted]
         elif type(node.op) is Scan:
             found += node.op.fixed
     seen: dict[int, Value] = {}
     for factor in found:  # grows as we go
-        if factor is not None and factor.order not in seen:
-            seen[factor.order], parents = factor, factor.sources()[0]
-            found += parents if factor.order >= since and len(parents) <= 3 else ()
+        if isinstance(factor, Value) and factor.order not in seen:
+            seen[factor.order] = factor
+            found += factor.operands if factor.order >= since and len(factor.operands) <= 3 else ()
     return [node for node in seen.values() if node.op is None]
 
 
-def _slopes_as_values(node: Any, grad: Scalar, gate: Scalar) -> Slopes:
+def _slopes_as_values(node: Value, op: Operation, grad: Scalar, gate: Scalar | None) -> Slopes:
     operands = [
         seen if not isinstance(x, Value) else x if x.peek() is seen else _as_seen(x, seen)
         for x, seen in zip(node.operands, node.seen)
@@ -161,23 +188,26 @@ def _slopes_as_values(node: Any, grad: Scalar, gate: Scalar) -> Slopes:
             mode.refuse(
                 "differentiate through a result made earlier", "Compute it in the function."
             )
-        if node.op in _MAY_UNDERFLOW and (check := _range_check(node, operands, grad)) is not None:
+        if (
+            op in (multiply, divide, power)
+            and (check := _range_check(node, operands, grad)) is not None
+        ):
             trace.must_be_finite.append(check if gate is None else where(gate, check, 0.0))
-    return slopes_of(node.op, operands, as_node)
+    return slopes_of(op, operands, as_node)
 
 
-def _range_check(node: Value, operands: Sequence[Scalar], grad: Scalar) -> Scalar:
+def _range_check(node: Value, operands: Sequence[Scalar], grad: Scalar) -> Scalar | None:
     """Something that is not finite if an underflow near this node could matter; or None."""
     x, y = operands
-    if node.op is _MULTIPLY:
+    if node.op is multiply:
         is_huge = (type(x) is float and abs(x) > 1e50) or (type(y) is float and abs(y) > 1e50)
         return divide(1.0, grad * grad) if is_huge else None
-    if node.op is _DIVIDE and type(y) is float:
+    if node.op is divide and type(y) is float:
         return divide(1.0, grad * grad) if abs(y) < 1e-50 else None
-    divisor = y if node.op is _DIVIDE else x if type(y) is not float or y < 0 else None
+    divisor = y if node.op is divide else x if type(y) is not float or y < 0 else None
     return None if divisor is None else dot(grad, divisor, grad, divisor)
 
 
 def _as_seen(parent: Value, seen: float) -> Value:
     """Stands for a parent whose `.data` has been set since the forward pass."""
-    return Value(seen, op=_IDENTITY, operands=(parent,), seen=(seen,))
+    return Value(seen, op=identity, operands=(parent,), seen=(seen,))

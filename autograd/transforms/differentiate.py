@@ -2,55 +2,103 @@
 
 from __future__ import annotations
 
+import bisect
+import contextlib
 import functools
 import math
 import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, takewhile
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from ..arrays.advice import clearer
-from ..engine import Value
-from ..numerics.operation import Scalar
-from ..value.transform_state import transforming
+from ..engine import Scalar, Value
+from ..numerics.node import by_order
+from ..value.transform_state import NUMPY, transforming
 from . import trees
+from .calling import call_on_values as call_on_values
+from .calling import current_state
 from .nodes import ancestors, argument, as_node, now
 from .passes import gradient_of, jacobian_rows
 
+if TYPE_CHECKING:
+    from ..arrays import RealArray
+
+T = TypeVar("T")
 Argnums = int | Sequence[int]
 AnyFunction = Callable[..., Any]
 
 
 def grad(
-    f: AnyFunction, argnums: Argnums = 0, has_aux: bool = False, *, allow_nan: bool = False
-) -> AnyFunction:
-    """The gradient of a scalar function in argument `argnums`, or a tuple for several.
+    f: Callable[..., object],
+    argnums: Argnums = 0,
+    has_aux: bool = False,
+    *,
+    allow_nan: bool = False,
+) -> Callable[..., Any]:
+    """A function that gives the gradient of `f`, which must return one number.
 
-    With `has_aux`, `f` gives `(value, aux)` and this gives `(gradient, aux)`. With `allow_nan`, a
-    value that is not finite has a gradient of NaN, and is no error.
+    The gradient is in argument `argnums`, and has that argument's form. If `argnums` is a tuple,
+    you get a tuple of gradients. With `has_aux`, `f` returns `(value, aux)` and you get
+    `(gradient, aux)`. With `allow_nan`, a value that is not finite has a gradient of NaN, and is
+    no error.
+
+    >>> grad(lambda x: x**3)(2.0)
+    12.0
+    >>> grad(lambda p: p["w"] * p["x"])({"w": 2.0, "x": 5.0})
+    {'w': 5.0, 'x': 2.0}
     """
     return Derivative(f, "grad", argnums, has_aux, allow_nan)
 
 
 def value_and_grad(
-    f: AnyFunction, argnums: Argnums = 0, has_aux: bool = False, *, allow_nan: bool = False
-) -> AnyFunction:
-    """As `grad`, giving `(value, gradient)`, or `((value, aux), gradient)`, from one evaluation."""
+    f: Callable[..., object],
+    argnums: Argnums = 0,
+    has_aux: bool = False,
+    *,
+    allow_nan: bool = False,
+) -> Callable[..., tuple[Any, Any]]:
+    """As `grad`, but it gives `(value, gradient)` from one call of `f`.
+
+    With `has_aux`, it gives `((value, aux), gradient)`.
+
+    >>> value_and_grad(lambda x: x**3)(2.0)
+    (8.0, 12.0)
+    """
     return Derivative(f, "value_and_grad", argnums, has_aux, allow_nan)
 
 
 def jacobian(
-    f: AnyFunction, argnums: Argnums = 0, has_aux: bool = False, *, allow_nan: bool = False
-) -> AnyFunction:
-    """Each output's gradient: `jacobian(f)(x)[i][j]` is ∂fᵢ/∂xⱼ."""
+    f: Callable[..., object],
+    argnums: Argnums = 0,
+    has_aux: bool = False,
+    *,
+    allow_nan: bool = False,
+) -> Callable[..., Any]:
+    """A function that gives the gradient of each output: `jacobian(f)(x)[i][j]` is ∂fᵢ/∂xⱼ.
+
+    The options are those of `grad`.
+
+    >>> jacobian(lambda x: [x[0] * x[1], x[0] + x[1]])([2.0, 3.0])
+    [[3.0, 2.0], [1.0, 1.0]]
+    """
     return Derivative(f, "jacobian", argnums, has_aux, allow_nan)
 
 
 def hessian(
-    f: AnyFunction, argnums: Argnums = 0, has_aux: bool = False, *, allow_nan: bool = False
-) -> AnyFunction:
-    """Second derivatives: `hessian(f)(x)[i][j]` is ∂²f/∂xᵢ∂xⱼ."""
+    f: Callable[..., object],
+    argnums: Argnums = 0,
+    has_aux: bool = False,
+    *,
+    allow_nan: bool = False,
+) -> Callable[..., Any]:
+    """A function that gives second derivatives: `hessian(f)(x)[i][j]` is ∂²f/∂xᵢ∂xⱼ.
+
+    The options are those of `grad`.
+
+    >>> hessian(lambda x: x[0] ** 2 * x[1])([1.0, 3.0])
+    [[6.0, 2.0], [2.0, 0.0]]
+    """
     first = jacobian(f, argnums, has_aux, allow_nan=allow_nan)
     return jacobian(first, argnums, has_aux, allow_nan=allow_nan)
 
@@ -65,16 +113,16 @@ class Transformed:
         functools.update_wrapper(self, f, updated=())  # type: ignore[arg-type]
         self.f, self.kind, self.setting = f, kind, setting
 
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)  # type: ignore[arg-type]
 
     def __repr__(self) -> str:
         return f"{self.kind}({getattr(self.f, '__name__', self.f)})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, tuple[object, ...]]:
         # Pickle finds a function by name. Used as a decorator we took that name, so extend it.
         if isinstance(f := self.f, types.FunctionType):
-            holder: Any = sys.modules.get(f.__module__)
+            holder: object = sys.modules.get(f.__module__)
             path = f.__qualname__
             for name in path.split("."):
                 holder = getattr(holder, name, None)
@@ -86,11 +134,13 @@ class Transformed:
 
 
 class Derivative(Transformed):
+    """What `grad`, `value_and_grad` and `jacobian` give. `kind` is the name of one of those."""
+
     __module__ = "autograd.transforms"
 
     def __init__(
         self,
-        f: AnyFunction,
+        f: Callable[..., object],
         kind: str,
         argnums: Argnums,
         has_aux: bool = False,
@@ -101,134 +151,121 @@ class Derivative(Transformed):
         super().__init__(f, kind, argnums)
         self.has_aux, self.allow_nan = has_aux, allow_nan
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, tuple[object, ...]]:
         build, arguments = super().__reduce__()
         return build, (*arguments, self.has_aux, self.allow_nan)
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
+    def __call__(self, *args: object, **options: object) -> Any:
         places = positions(self.setting, len(args), "argnums")
         run = Run(self.f, args, options, places, self.has_aux)
         inputs = run.inputs if isinstance(self.setting, Sequence) else run.inputs.children[0]
         if self.kind == "jacobian":
-            rows = jacobian_rows(run.ys, run.xs, run.needs_graph(), self.allow_nan)
+            rows = jacobian_rows(run.ys, run.xs, run.needs_graph, self.allow_nan)
             found = _arrange(run.outputs, inputs, iter(rows))
+        elif len(run.ys) != 1 or isinstance(run.outputs, trees.Group):
+            raise TypeError(
+                f"{self.kind} needs a function that returns one number, and this one's result "
+                f"holds {len(run.ys)}; use jacobian or has_aux, or add them up with ag.sum"
+            )
         else:
-            y = run.only_result(self.kind)
-            slopes = gradient_of(y, run.xs, run.needs_graph(), self.allow_nan, run.nodes)
+            [y] = run.ys
+            slopes = gradient_of(y, run.xs, run.needs_graph, self.allow_nan, run.nodes)
             found = trees.unflatten(inputs, slopes)
             if self.kind == "value_and_grad":
-                value = y if run.needs_graph() else y.peek()
-                return run.hand_back(((value, *run.aux) if self.has_aux else value, found))
-        return run.hand_back((found, *run.aux) if self.has_aux else found)
+                value = y if run.needs_graph else y.peek()
+                return run.for_caller(((value, *run.aux) if self.has_aux else value, found))
+        return run.for_caller((found, *run.aux) if self.has_aux else found)
 
 
 class Run:
-    """One call of a function, with nodes of its own for the arguments at `places`."""
+    """One call of a function, with new nodes `xs` for the arguments at `places`, giving `ys`."""
 
     def __init__(
         self,
-        f: AnyFunction,
-        args: Sequence[Any],
-        options: dict[str, Any],
+        f: Callable[..., object],
+        args: Sequence[object],
+        options: dict[str, object],
         places: Sequence[int],
-        has_aux: bool,
+        has_aux: bool = False,
         gives_values: bool = False,
     ) -> None:
+        def with_inputs(scalars: Sequence[Scalar]) -> list[object]:
+            given = dict(zip(places, trees.unflatten(inputs, scalars)))
+            return [given.get(i, arg) for i, arg in enumerate(args)]
+
         self.gives_values = gives_values or wants_values(args, options)
-        scalars, self.inputs = trees.flatten(tuple([args[i] for i in places]))
-        for other in trees.others(self.inputs):
-            hint = "; use ag.gradients(loss, model.parameters())" * hasattr(other, "parameters")
-            hint += "; pass np.asarray of it" * trees.is_array(other)
-            raise TypeError(f"cannot differentiate with respect to a {type(other).__name__}{hint}")
-        self.start = now()
-        # With nodes of its own, nested calls cannot mix.
-        self.xs = [+as_node(x) if self.gives_values else argument(x) for x in scalars]
-        given = dict(zip(places, trees.unflatten(self.inputs, self.xs)))
-        result = call_on_values(f, [given.get(i, arg) for i, arg in enumerate(args)], options)
-        self.aux: Sequence[Any] = ()  # one item, or none
+        self.point, inputs = trees.flatten(tuple([args[i] for i in places]), keep_numpy=True)
+        self.inputs, self.start, state = cast(trees.Group, inputs), now(), current_state()
+        has_labels = False
+        for leaf in trees.leaves(inputs):
+            if isinstance(leaf, trees.Other):
+                raise _not_numbers(leaf.thing)
+            has_labels |= bool(leaf.labels)
+        # Each call has nodes of its own, so that nested calls cannot mix.
+        self.xs = [+as_node(x) if self.gives_values else argument(float(x)) for x in self.point]
+        for x, number in zip(self.xs, self.point):
+            if type(number) is not float and not isinstance(number, Value):
+                state.kinds[x.order] = NUMPY
+        result = call_on_values(f, with_inputs(self.xs), options, state)
+        self.aux: Sequence[object] = ()  # one item, or none
         if has_aux:
             if not (isinstance(result, (tuple, list)) and len(result) == 2):
                 raise TypeError("with has_aux, the function must return a pair: (result, aux)")
             result, *self.aux = result
-        self.result_type = type(result)
         results, self.outputs = flatten_result(result)
         self.ys = list(map(as_node, results))
-        if trees.has_labels(self.inputs) and not trees.holds_values([args[i] for i in places]):
-            fresh = dict(zip(places, trees.unflatten(self.inputs, scalars)))
-            plain = [fresh.get(i, arg) for i, arg in enumerate(args)]
-            self._compare_with_pandas(lambda: f(*plain, **options), has_aux)
+        # pandas treats a table of objects otherwise than one of numbers, as in `describe()`.
+        if has_labels and not trees.holds_values(self.point):
+            with contextlib.suppress(AttributeError):  # it uses a method that only Values have
+                plain = call_on_values(f, with_inputs(self.point), options)
+                if not self.agrees_with(plain[0] if has_aux else plain):  # type: ignore[index]
+                    raise TypeError(
+                        "this function gives another result once its pandas argument holds Values. "
+                        "Pass the argument's .to_numpy(), or a dict of its columns."
+                    )
         self.nodes = [] if self.gives_values else ancestors(self.ys, self.start)
-        self.has_captured = self._reaches_trainable(self.nodes)
+        self.needs_graph = self.gives_values or self._reaches_trainable(self.nodes)
 
-    def _compare_with_pandas(self, call: Callable[[], Any], has_aux: bool) -> None:
-        """pandas treats a table of objects otherwise than one of numbers, as in `describe()`."""
-        try:
-            result = call_on_values(call, (), {})
-        except AttributeError:  # it uses a method that only Values have
-            return
-        expected = [as_node(y) for y in flatten_result(result[0] if has_aux else result)[0]]
-        if len(expected) != len(self.ys) or not all(
-            math.isclose(y, z, rel_tol=1e-7, abs_tol=1e-9) or not math.isfinite(y)
-            for y, z in zip(_numbers(self.ys), _numbers(expected))
-        ):
-            raise TypeError(
-                "this function gives another result once its pandas argument holds Values. Pass "
-                "the argument's .to_numpy(), or a dict of its columns."
-            )
-
-    def needs_graph(self) -> bool:
-        return self.gives_values or self.has_captured
-
-    def result(self) -> Any:
-        return trees.unflatten(self.outputs, self.ys if self.needs_graph() else _numbers(self.ys))
-
-    def only_result(self, kind: str) -> Value:
-        if self.outputs is None or (isinstance(self.outputs, trees.Array) and len(self.ys) == 1):
-            return self.ys[0]
-        what = "array" if isinstance(self.outputs, trees.Array) else self.result_type.__name__
-        raise TypeError(
-            f"{kind} needs a function that returns one number, and this one's {what} holds "
-            f"{len(self.ys)}; use jacobian or has_aux, or add them up with ag.sum"
+    def agrees_with(self, result: object) -> bool:
+        """Whether `result` has this run's numbers, to rounding."""
+        others = flatten_result(result)[0]
+        return len(others) == len(self.ys) and all(
+            math.isclose(y, trees.number_of(z), rel_tol=1e-7, abs_tol=1e-9) or not math.isfinite(y)
+            for y, z in zip(map(Value.peek, self.ys), others)
         )
 
-    def hand_back(self, found: Any) -> Any:
+    def result(self) -> object:
+        ys = self.ys if self.needs_graph else map(Value.peek, self.ys)
+        return trees.unflatten(self.outputs, ys)
+
+    def for_caller(self, found: T) -> T:
         """Plain numbers, unless the caller may go on to differentiate what was found."""
-        if self.gives_values or not (self.has_captured or self.aux):
+        if self.gives_values or not (self.needs_graph or self.aux):
             return found
         if self._reaches_trainable(ancestors([*trees.values_in(found)], self.start)):
             return found
-        return trees.without_values(found)
+        return cast(T, trees.without_values(found))
 
     def _reaches_trainable(self, nodes: list[Value]) -> bool:
         """Whether sorted nodes depend on a Value from outside the call that can be trained."""
-        outside = list(takewhile(lambda x: x.order < self.start, nodes))
+        outside = nodes[: bisect.bisect(nodes, self.start, key=by_order)]
         if any(node.op for node in outside):
             outside = ancestors(outside)
         return any(not x.op and x.requires_grad and x.role != "argument" for x in outside)
 
 
-def _numbers(nodes: Sequence[Value]) -> list[float]:
-    return [node.peek() for node in nodes]
+def _not_numbers(thing: object) -> TypeError:
+    hint = "; use ag.gradients(loss, model.parameters())" * hasattr(thing, "parameters")
+    hint += "; pass np.asarray of it" * trees.is_array(thing)
+    return TypeError(f"cannot differentiate with respect to a {type(thing).__name__}{hint}")
 
 
-def wants_values(args: Any, options: dict[str, Any]) -> bool:
-    """Whether a caller may go on to differentiate the result."""
-    return transforming.get() or trees.holds_values((args, options))
+def wants_values(*given: object) -> bool:
+    """Whether a caller who gave these arguments may go on to differentiate the result."""
+    return bool(transforming.get()) or trees.holds_values(given)
 
 
-def call_on_values(f: AnyFunction, args: Sequence[Any], options: dict[str, Any]) -> Any:
-    token = transforming.set(True)
-    try:
-        return f(*args, **options)
-    except (TypeError, ValueError, AttributeError) as error:
-        if (advice := clearer(error)) is None:
-            raise
-        raise advice from error
-    finally:
-        transforming.reset(token)
-
-
-def flatten_result(result: Any) -> tuple[list[Scalar], trees.Form]:
+def flatten_result(result: object) -> tuple[list[Scalar], trees.Form]:
     scalars, form = trees.flatten(result)
     for other in trees.others(form):
         raise TypeError(f"the function must return numbers or Values, not {type(other).__name__}")
@@ -245,25 +282,26 @@ def positions(argnums: Argnums, n_args: int, name: str) -> list[int]:
     return places
 
 
-def _arrange(outputs: trees.Form, inputs: trees.Form, rows: Iterator[Sequence[Scalar]]) -> Any:
+def _arrange(outputs: trees.Form, inputs: trees.Form, rows: Iterator[Sequence[Scalar]]) -> object:
     """The outputs' form with the inputs' form inside it. Arrays merge into one array."""
     if outputs is None:
         return trees.unflatten(inputs, next(rows))
     if isinstance(outputs, trees.Array):
         block = trees.array_of(list(islice(rows, trees.size(outputs))))
         return _split(block.reshape(*outputs.shape, trees.size(inputs)), inputs)
+    assert isinstance(outputs, trees.Group)
     items = [_arrange(child, inputs, rows) for child in outputs.children]
     if outputs.kind is not dict and isinstance(inputs, trees.Array) and not any(outputs.children):
         return trees.array_of(items)
     return trees.container(outputs, items)
 
 
-def _split(block: Any, inputs: trees.Form) -> Any:
+def _split(block: RealArray, inputs: trees.Form) -> object:
     """Share out an array's last axis among the inputs."""
-    if inputs is None:
-        return block[..., 0]
     if isinstance(inputs, trees.Array):
         return block.reshape(*block.shape[:-1], *inputs.shape)
+    if not isinstance(inputs, trees.Group):
+        return block[..., 0]
     if inputs.kind is list and not any(inputs.children):
         return block
     items, start = [], 0

@@ -1,26 +1,31 @@
-"""Take nested arguments apart into scalars, and put scalars back into the same form."""
+"""Take nested arguments apart into scalars, and put scalars back into the same form.
+
+>>> scalars, form = flatten({"w": [1, 2], "b": 3})
+>>> scalars
+[1.0, 2.0, 3.0]
+>>> unflatten(form, [10.0, 20.0, 30.0])
+{'w': [10.0, 20.0], 'b': 30.0}
+"""
 
 from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
 from .. import arrays
-from ..engine import Value
+from ..engine import Scalar, Value
+from ..functions.vectors import as_scalars
 from ..numerics.floats import as_float
-from ..numerics.operation import Scalar
-
-Form = Any  # None for a scalar, or an Array, a Group or an Other
 
 
 class Labels(NamedTuple):
     """What makes an array a pandas Series or DataFrame: its class, and the rest that it takes."""
 
-    kind: Any
-    options: dict[str, Any]
+    kind: Callable[..., object]
+    options: dict[str, object]
 
 
 class Array(NamedTuple):
@@ -29,24 +34,30 @@ class Array(NamedTuple):
 
 
 class Group(NamedTuple):
-    kind: Any  # list, tuple, dict, or a named tuple's class
+    kind: type  # list, tuple, dict, or a named tuple's class
     children: tuple[Form, ...]
-    keys: tuple[Any, ...] = ()
+    keys: tuple[Hashable, ...] = ()
 
 
 class Other(NamedTuple):
     """Something that holds no numbers, to pass on untouched."""
 
-    thing: Any
+    thing: object
 
 
-def flatten(tree: Any) -> tuple[list[Scalar], Form]:
-    """The floats and Values in lists, tuples, dicts and arrays, and the form that holds them."""
+Form = Array | Group | Other | None  # None is the form of a scalar
+
+
+def flatten(tree: object, keep_numpy: bool = False) -> tuple[list[Scalar], Form]:
+    """The floats and Values in lists, tuples, dicts and arrays, and the form that holds them.
+
+    With `keep_numpy`, NumPy's numbers come as `np.float64`, and not as Python's floats.
+    """
     scalars: list[Scalar] = []
-    return scalars, _take(tree, scalars)
+    return scalars, _take(tree, scalars, keep_numpy)
 
 
-def _take(tree: Any, scalars: list[Scalar]) -> Form:
+def _take(tree: Any, scalars: list[Scalar], keep_numpy: bool) -> Form:
     if type(tree) is float or isinstance(tree, Value):
         scalars.append(tree)
         return None
@@ -55,15 +66,17 @@ def _take(tree: Any, scalars: list[Scalar]) -> Form:
         return Group(list, (None,) * len(tree))
     if isinstance(tree, (list, tuple)):
         kind = type(tree) if hasattr(tree, "_make") else list if isinstance(tree, list) else tuple
-        return Group(kind, tuple([_take(item, scalars) for item in tree]))
+        return Group(kind, tuple([_take(item, scalars, keep_numpy) for item in tree]))
     if isinstance(tree, dict):
-        return Group(dict, tuple([_take(item, scalars) for item in tree.values()]), tuple(tree))
-    if is_array(tree) and getattr(tree, "ndim", None) == 0:
-        return _take(tree.item(), scalars)
-    if is_array(tree) and ((labels := _labels_of(tree)) or _has_numpys_ways(tree)):
+        children = [_take(item, scalars, keep_numpy) for item in tree.values()]
+        return Group(dict, tuple(children), tuple(tree))
+    if is_array(tree) and ((labels := _labels_of(tree)) or _is_like_ndarray(tree)):
         array = as_array(tree)
-        scalars += array.ravel().tolist()
-        return Array(array.shape, labels)
+        if array.dtype == object:
+            scalars += as_scalars(list(array.flat), "an array")
+        else:
+            scalars += array.flat if keep_numpy else array.ravel().tolist()
+        return Array(array.shape, labels) if array.ndim else None
     if (number := as_float(tree)) is not None:
         scalars.append(number)
         return None
@@ -86,7 +99,7 @@ def split(tree: Any, is_branch: Callable[[Any], bool], leaves: list[Any]) -> For
     return Group(kind, tuple([split(item, is_branch, leaves) for item in items]), keys)
 
 
-def is_array(thing: Any) -> bool:
+def is_array(thing: object) -> bool:
     return hasattr(type(thing), "__array__")
 
 
@@ -98,28 +111,13 @@ def _labels_of(array: Any) -> Labels | None:
     return Labels(type(array), {"index": array.index} | named)
 
 
-def _has_numpys_ways(array: Any) -> bool:
+def _is_like_ndarray(array: object) -> bool:
     """Whether an array of Values can stand in for it. A matrix's `*`, for one, is another thing."""
     import numpy
 
-    kind = type(array)
-    ours = kind.__module__.startswith(arrays.__name__)
-    return ours or kind in (numpy.ndarray, numpy.memmap, numpy.ma.MaskedArray)
-
-
-def as_array(thing: Any) -> Any:
-    """A float64 array, or an object array if there are Values. What is masked becomes NaN."""
-    import numpy
-
-    array = numpy.asanyarray(thing)
-    if array.dtype.kind in "iubf":
-        array = array.astype(float, copy=False)
-        return numpy.asarray(array.filled(math.nan) if hasattr(array, "filled") else array)
-    scalars = [x if isinstance(x, Value) else as_float(x) for x in array.flat]
-    for item, scalar in zip(array.flat, scalars):
-        if scalar is None:
-            raise TypeError(f"an array must hold real numbers or Values, not {item!r}")
-    return array_of(scalars).reshape(array.shape)
+    if type(array) is numpy.ndarray or isinstance(array, (numpy.number, arrays.ValueArray)):
+        return True
+    return type(array) in (numpy.memmap, numpy.ma.MaskedArray)
 
 
 def form_of_shape(shape: Sequence[int], as_lists: bool) -> Form:
@@ -130,25 +128,25 @@ def form_of_shape(shape: Sequence[int], as_lists: bool) -> Form:
     return Group(list, (form_of_shape(shape[1:], True),) * shape[0])
 
 
-def unflatten(form: Form, scalars: Sequence[Scalar]) -> Any:
+def unflatten(form: Form, scalars: Iterable[object]) -> Any:
     return _put(form, iter(scalars))
 
 
-def _put(form: Form, scalars: Iterator[Scalar]) -> Any:
+def _put(form: Form, scalars: Iterator[Any]) -> object:
     if form is None:
         return next(scalars)
     if isinstance(form, Other):
         return form.thing
-    if not isinstance(form, Array):
+    if isinstance(form, Group):
         return container(form, [_put(child, scalars) for child in form.children])
     items = list(islice(scalars, math.prod(form.shape)))
     if form.labels:  # pandas knows a missing number only if it is a plain NaN
-        items = [math.nan if isinstance(x, Value) and math.isnan(x.peek()) else x for x in items]
+        items = [math.nan if math.isnan(number_of(x)) else x for x in items]
     array = array_of(items).reshape(form.shape)
     return form.labels.kind(array, **form.labels.options) if form.labels else array
 
 
-def container(form: Group, items: list[Any]) -> Any:
+def container(form: Group, items: Iterable[object]) -> object:
     """The list, tuple or dict of that form, holding `items`."""
     if form.kind is dict:
         return dict(zip(form.keys, items))
@@ -158,31 +156,37 @@ def container(form: Group, items: list[Any]) -> Any:
 array_of = arrays.array
 
 
+def as_array(thing: object) -> arrays.RealArray:
+    """As `array_of`, with no copy."""
+    return arrays.as_real_array(thing)
+
+
+def number_of(scalar: Scalar) -> float:
+    return scalar.peek() if isinstance(scalar, Value) else scalar
+
+
 def size(form: Form) -> int:
     """How many scalars a form holds."""
-    if form is None:
-        return 1
-    if isinstance(form, Other):
-        return 0
-    return math.prod(form.shape) if isinstance(form, Array) else sum(map(size, form.children))
-
-
-def has_labels(form: Form) -> bool:
     if isinstance(form, Group):
-        return any(map(has_labels, form.children))
-    return isinstance(form, Array) and form.labels is not None
+        return sum(map(size, form.children))
+    return math.prod(form.shape) if isinstance(form, Array) else int(form is None)
 
 
-def others(form: Form) -> Iterator[Any]:
+def leaves(form: Form) -> Iterator[Array | Other]:
+    """The parts of a form that are neither containers nor scalars."""
+    if isinstance(form, Group):
+        for child in filter(None, form.children):
+            yield from leaves(child)
+    elif form:
+        yield form
+
+
+def others(form: Form) -> list[object]:
     """What a form holds that is not a number."""
-    if isinstance(form, Other):
-        yield form.thing
-    elif form is not None and not isinstance(form, Array):
-        for child in form.children:
-            yield from others(child)
+    return [leaf.thing for leaf in leaves(form) if isinstance(leaf, Other)]
 
 
-def values_in(tree: Any) -> Iterator[Value]:
+def values_in(tree: object) -> Iterator[Value]:
     """The Values in a tree that may hold anything."""
     if isinstance(tree, Value):
         yield tree
@@ -197,11 +201,11 @@ def values_in(tree: Any) -> Iterator[Value]:
             yield from (item for item in array.flat if isinstance(item, Value))
 
 
-def holds_values(tree: Any) -> bool:
+def holds_values(tree: object) -> bool:
     return next(values_in(tree), None) is not None
 
 
-def without_values(tree: Any) -> Any:
+def without_values(tree: object) -> object:
     """`tree` with each Value as its number. What holds no Value stays as it is."""
     if not holds_values(tree):
         return tree
@@ -210,4 +214,4 @@ def without_values(tree: Any) -> Any:
     if isinstance(tree, (list, tuple)):
         return getattr(tree, "_make", type(tree))(map(without_values, tree))
     scalars, form = flatten(tree)
-    return unflatten(form, [x.peek() if isinstance(x, Value) else x for x in scalars])
+    return unflatten(form, map(number_of, scalars))

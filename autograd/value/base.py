@@ -20,7 +20,7 @@ from .errors import not_finite
 from .methods import MathMethods
 from .micrograd import MicrogradNames
 from .numpy_methods import NumpyMethods
-from .transform_state import transforming
+from .transform_state import NoDerivative, transforming
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -71,7 +71,7 @@ class ValueBase(Comparisons, Bitwise, MathMethods, NumpyMethods, MicrogradNames)
 
     def __reduce__(self) -> tuple[object, ...]:
         if transforming.get() and self.requires_grad:
-            raise TypeError("pickling a Value here would cut its gradient; use copy.deepcopy")
+            raise NoDerivative("pickling a Value here would cut its gradient; use copy.deepcopy")
         return pickling.reduce_value(self)
 
 

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import numbers
+import sys
+from opcode import opmap, opname
+
 from ..numerics.floats import as_float
 from ..numerics.node import Node
 from ..numerics.operation import Operation
@@ -9,20 +13,40 @@ from ..rules import choices
 from ..rules.rounding import trunc
 from . import mode
 from .attributes import Attributes
-from .transform_state import transforming
+from .transform_state import EITHER, NUMPY, PYTHON, NoDerivative, transforming
+
+_CANNOT_CONVERT = (
+    "turning a Value into a plain number would drop its gradient. To print or plot it, use v.data. "
+    "To compute with it, write ag.exp(v) for math.exp(v), and ag.array(x) for np.array(x, float). "
+    "For SciPy's solvers and distributions, see docs/scientists.md."
+)
+CANNOT_STORE = (
+    "an array of plain numbers cannot hold Values. Start it from an array argument p, as in "
+    "np.ones(3, like=p) or np.zeros_like(p). Or fill a list or an array with dtype=object, and "
+    "then write a = ag.array(a). For `a += b`, you can write `a = a + b`."
+)
 
 
+@numbers.Real.register  # so that `np.isscalar` and its kin take a Value for a number
 class Comparisons(Attributes):
     __slots__ = ()
 
     def _compare(self, op: Operation, other: object) -> bool:
-        """A plain bool, except that traced code records the comparison as a node."""
+        """The bool that plain numbers would give. Traced code records a node in its place."""
         number = other._data if isinstance(other, Node) else as_float(other)
         if number is None:
             return NotImplemented  # type: ignore[no-any-return]
         if mode.tracing():
             return op(self, other)  # type: ignore[return-value]
-        return op.forward(self._data, number) == 1.0
+        holds = op.forward(self._data, number) == 1.0
+        if (state := transforming.get()) and state.tracks_numpy:
+            kind = max(state.kind_of(self), state.kind_of(other))
+            # Code that has a `~` wants NumPy's bool, since Python's has no use for that operator.
+            if kind == NUMPY or (kind == EITHER and _caller_has_invert()):
+                import numpy
+
+                return numpy.bool_(holds)  # type: ignore[return-value]
+        return holds
 
     def __lt__(self, other: Node | float) -> bool:
         return self._compare(choices.less, other)
@@ -54,19 +78,23 @@ class Comparisons(Attributes):
         if transforming.get() and not self._is_users_leaf():
             if mode.tracing():
                 return hash(self.data)
-            raise TypeError(
+            raise NoDerivative(
                 "a dict or a set cannot find a Value by its number. Write `x in [1, 2]` for "
                 "`x in {1, 2}`, or use x.data as the key; to tell nodes apart, use id(x)."
             )
         return self.order
 
     def item(self) -> float:
-        """The number as a plain float.
+        """The number as a plain float. Inside a transform or `fit`, it keeps its gradient.
 
-        >>> from autograd import Value
+        >>> from autograd import Value, grad
         >>> Value(2).item()
         2.0
+        >>> grad(lambda x: (x * x).item())(3.0)
+        6.0
         """
+        if (state := transforming.get()) and self._requires_grad:
+            return state.as_kind(self, PYTHON)  # type: ignore[return-value]
         return self.data
 
     def __bool__(self) -> bool:
@@ -79,9 +107,16 @@ class Comparisons(Attributes):
     def __index__(self) -> int:
         # With no __float__, this is also what float(v) and math.exp(v) ask for.
         if not mode.tracing():
-            raise TypeError(
-                "turning a Value into a plain number would drop its gradient. Write ag.exp(v) for "
-                "math.exp(v), and so on. To store it in an array, make that with dtype=object."
-            )
+            caller = sys._getframe(1)
+            is_storing = opname[caller.f_code.co_code[caller.f_lasti]].startswith("STORE_S")
+            raise NoDerivative(CANNOT_STORE if is_storing else _CANNOT_CONVERT)
         mode.on_value_read(self, "index")
         return int(self._data)
+
+
+def _caller_has_invert() -> bool:
+    """Whether the code that is comparing a Value uses the operator `~` anywhere."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename == __file__:
+        frame = frame.f_back
+    return opmap["UNARY_INVERT"] in frame.f_code.co_code[::2]

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from ..numerics.node import Node
+from .transform_state import EITHER, transforming
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -14,15 +15,22 @@ if TYPE_CHECKING:
 class NumpyMethods(Node):
     __slots__ = ()
 
-    def __array_ufunc__(self, *call: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, *call: Any, **options: Any) -> object:
         from ..arrays.value_array import call_ufunc
 
         return call_ufunc(self, *call, **options)
 
-    def __array_function__(self, *call: Any) -> Any:
+    def __array_function__(self, *call: Any) -> object:
         from ..arrays.value_array import call_function
 
         return call_function(self, *call)
+
+    @property
+    def __array_struct__(self) -> None:
+        """NumPy asks for this as it puts us in a plain array, whose entries are NumPy's numbers."""
+        if (state := transforming.get()) and not state.is_in_numpy_call():
+            state.kinds[self.order] = max(state.kind_of(self), EITHER)
+        raise AttributeError("a Value is not an array")
 
     def degrees(self) -> Self:
         """An angle in radians, as degrees.
@@ -46,7 +54,7 @@ class NumpyMethods(Node):
 
     # A NumPy scalar, such as the result of `a @ b`, has the rest of these as an array does.
 
-    def sum(self, *args: Any, **options: Any) -> Any:
+    def sum(self, *args: object, **options: object) -> Any:
         """As for a NumPy scalar: the number itself.
 
         >>> from autograd import Value
@@ -64,9 +72,9 @@ class NumpyMethods(Node):
         >>> Value(2.0).reshape(1, 1).shape
         (1, 1)
         """
-        from ..arrays.value_array import array_of
+        from ..arrays import array
 
-        return array_of(self).reshape(*shape)
+        return array(self).reshape(*shape)
 
     def squeeze(self) -> Self:
         """As for a NumPy scalar: the number itself.
@@ -79,3 +87,4 @@ class NumpyMethods(Node):
 
     conj = squeeze
     T = real = property(squeeze)
+    imag = 0.0

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays.scalars import each
-from ...arrays.value_array import ValueArray, call_function, call_ufunc, dressed
+from ...arrays.value_array import ValueArray, as_value_array, call_function, call_ufunc
 from ...engine import Value
 from ...numerics.operation import Scalar
 from ...rules.choices import where
@@ -24,7 +24,7 @@ class KeepsDeadUnits(ValueArray):
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function is np.where and len(args) == 3:
-            return _keeping(dressed(each(_choose, *args)))
+            return _keeping(as_value_array(each(_choose, *args)))
         return _keeping(call_function(self, function, types, args, options))
 
 

@@ -36,7 +36,7 @@ def reads_graph(how: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
                 for item in given if isinstance(given, (list, tuple)) else [given]:
                     if isinstance(item, Value):
                         mode.on_value_read(item, how)
-            token = transforming.set(False)
+            token = transforming.set(None)
             try:
                 return function(*arguments, **options)
             finally:

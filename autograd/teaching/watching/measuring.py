@@ -74,7 +74,7 @@ class Probe:
 
         def loss_and_gradient(x: object, target: object, share: float) -> list[Value | float]:
             value = as_node(loss(model(x), target))
-            return [share * number for number in (value, *gradients(value, parameters))]
+            return [share * value, *(share * slope for slope in gradients(value, parameters))]
 
         # The compiler cannot watch these two functions, which change nothing. Any state that the
         # model has besides its parameters stays as training left it.
