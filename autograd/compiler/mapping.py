@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..transforms import loops, trees
 from ..transforms.differentiate import AnyFunction
 from ..value import mode
-from ..value.attributes import numbers_of
 from ..value.errors import NotCompilable
 from ..value.transform_state import transforming
-from .row_paths import Paths, run_plainly
-from .stacking import Stack, Sums, arranged, layout_of, untyped
+from .row_paths import RowVersion, run_plainly
+from .stacking import Array, Stack, as_arrays
 from .trace import forms
 from .trace.calls import Call
-from .trace.reach import Reach
 from .versions import Compiled
 
-Array = NDArray[Any]
 Axes = int | Sequence[int | None] | None
-Row = int | Sequence[Any]  # its number, or its item of each argument's array
 
 
 def vmap(
@@ -35,6 +31,9 @@ def vmap(
     `in_axes` is one axis for all arguments, or one for each; None passes an argument on whole.
     With `reduce="sum"` the rows' results are added up instead.
     What cannot be compiled safely runs row by row, with one warning. `assume_pure` is as in `jit`.
+
+    >>> vmap(lambda x, k: k * x, in_axes=(0, None))([1.0, 2.0], 3.0)
+    [3.0, 6.0]
     """
     if reduce not in (None, "sum"):
         raise ValueError(f'reduce must be "sum" or None, not {reduce!r}')
@@ -43,192 +42,145 @@ def vmap(
     return mapped
 
 
-class Mapped(Compiled):
+vmap.__module__ = "autograd"  # for pickles
+
+
+class Mapped(Compiled[RowVersion]):
+    """What `vmap` gives."""
+
     summed = False
-    _short_cut: _ShortCut | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        build, arguments, state = super().__reduce__()
-        return build, arguments, state | {"summed": self.summed}
+    def __reduce__(self) -> tuple[object, ...]:
+        super().__reduce__()  # which helps pickle to find a decorated function
+        reduce = "sum" if self.summed else None
+        build = functools.partial(vmap, reduce=reduce, assume_pure=self.assume_pure)
+        return build, (self.f, self.setting)
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
-        short_cut = self._short_cut  # read once, since another thread may replace it
-        if short_cut and not options and (result := short_cut(args)) is not None:
-            self._calls += 1
-            return result
+    def __call__(self, *args: object, **options: object) -> Any:
         axes = self.setting if isinstance(self.setting, Sequence) else [self.setting] * len(args)
         if len(axes) != len(args):
             raise ValueError(
                 f"in_axes has {len(axes)} entries, but there are {len(args)} arguments"
             )
-        columns: list[_Columns] = []
-        whole = {i: arg for i, arg in enumerate(args) if axes[i] is None}
-        rows = {i: _rows(arg, axes[i], columns) for i, arg in enumerate(args) if i not in whole}
-        named = _rows(options, 0, columns)
-        sizes = sorted({len(each.table) for each in columns})
+        axes, whole, structures, batches = (*axes, 0), [], [], []
+        for arg, axis in zip((*args, options), axes):
+            if axis is None:
+                whole.append(arg)
+            else:
+                leaves: list[object] = []
+                structures.append(trees.split(arg, _holds_batches, leaves))
+                batches += [Batch(leaf, axis) for leaf in leaves]
+        sizes = sorted({batch.length for batch in batches})
         if len(sizes) != 1:
             found = f"of lengths {sizes}" if sizes else "none"
             raise ValueError(
                 f"vmap needs arguments to map, all of one length, and was given {found}"
             )
 
-        def on_row(row: list[Any], named: dict[str, Any], shared: list[Any]) -> Any:
-            given = dict(zip([*rows, *whole], [*row, *shared]))
-            return self.f(*[given[i] for i in range(len(args))], **named)
+        def on_row(row: list[object], shared: list[object]) -> object:
+            items, rest = iter(row), iter(shared)
+            mapped = iter([trees.unflatten(structure, items) for structure in structures])
+            *given, named = [next(rest if axis is None else mapped) for axis in axes]
+            return self.f(*given, **named)
 
-        def arguments(i: Row) -> tuple[Any, ...]:
-            return [row(i) for row in rows.values()], named(i), list(whole.values())
+        def arguments(i: int) -> tuple[list[object], list[object]]:
+            return [batch.row(i) for batch in batches], whole[:]
 
         def call_at(i: int) -> Call:
             return Call.of(on_row, arguments(i), {})
 
-        # With no rows, a row of ones shows the form of the results.
-        stack = (Sums if self.summed else Stack)(max(sizes[0], 1))
-        tables = [each.table for each in columns]
-        tables = tables if sizes[0] else [np.ones((1, table.shape[1])) for table in tables]
+        stack = Stack(max(sizes[0], 1), self.summed)
+        tables = [batch.table for batch in batches]
         if self.summed and sizes[0] and loops.runner.get():  # inside a function being compiled
-            return _add_up_in_a_loop(lambda row: on_row(*arguments(row)), columns)
-        if (
-            transforming.get()
-            or trees.holds_values(whole)
-            or any(table.dtype == object for table in tables)
-        ):
-            for i in range(stack.n_rows):
-                stack.put_row(i, call_at(i).answer(is_pure=bool(mode.tracing())))
-        elif isinstance(used := self._fill(stack, tables, arguments(0), call_at), NotCompilable):
-            self._warn(used, depth=1)
-        elif not options and _ShortCut.serves(used, args, axes):
-            self._short_cut = _ShortCut(used, args, axes)
-        return stack.result(sizes[0], as_lists=not any(each.is_array for each in columns))
+            stack = _add_up_in_a_loop(lambda row: on_row(row, whole), batches)
+        elif transforming.get() or trees.holds_values((whole, tables)):
+            for i in range(len(stack.is_missing)):
+                stack.put_row(i, call_at(i).run(is_pure=bool(mode.tracing())))
+        else:
+            self.warn(self._fill(stack, tables, tuple(structures), arguments(0), call_at), depth=1)
+        return stack.result(not any(batch.is_array for batch in batches), is_empty=not sizes[0])
 
     def _fill(
-        self, stack: Stack, tables: list[Array], first: Any, call_at: Callable[[int], Call]
-    ) -> Paths | NotCompilable:
-        """Gives the paths that it used, or why some rows ran uncompiled."""
-        blocks: list[Any] = []
-        row, whole = forms.split(first[:2], []), forms.split(first[2], blocks)
+        self,
+        stack: Stack,
+        tables: list[Array],
+        structures: object,
+        first_call: tuple[list[object], list[object]],
+        call_at: Callable[[int], Call],
+    ) -> NotCompilable | None:
+        """Gives the reason, if some rows ran uncompiled."""
+        widths, key = [table.shape[1] for table in tables], None
 
-        widths = [table.shape[1] for table in tables]
-
-        def make() -> Paths:
-            reach = Reach([self.f, *row.statics(), *whole.statics()], self.assume_pure)
-            if row.size != sum(widths):
+        def make() -> RowVersion:
+            if form.size != sum(widths) + len(shared):
                 raise NotCompilable("compiled code takes only floats, integers and bools.")
-            return Paths(reach, widths, whole.size, summed=self.summed)
+            roots = [self.f, structures, form.structure.thing, *form.statics]
+            return RowVersion(roots, widths, len(shared), self.assume_pure, summed=self.summed)
 
         try:
-            paths: Paths = self._version(key := (row, whole, *widths), make)
-            shared = np.hstack([[], *map(np.ravel, blocks)]).astype(float).tolist()
-        except NotCompilable as refusal:
-            self._step_aside(key, refusal)
-            run_plainly(stack, range(stack.n_rows), call_at)
-            return refusal
-        self._short_cut = None
-        trouble = paths.fill(stack, tables, shared, call_at)
-        if paths.refusal:
-            self._step_aside(key, paths.refusal)
-        return trouble or paths
+            form, numbers = forms.flatten(first_call)
+            shared = numbers[sum(widths) :]
+            version = self.version_for(key := (forms.Static(structures), form, *widths), make)
+        except NotCompilable as error:
+            refusal: NotCompilable | None = error
+            run_plainly(stack, 0, call_at)
+        else:
+            missed = version.missed
+            refusal = version.fill(stack, tables, shared, call_at)
+        if refusal:
+            self.keep(key, str(refusal))
+        return refusal or (version.trouble() if version.missed > missed else None)
 
 
-class _ShortCut:
-    """A call like the last one, on plain arrays and with no branch, with all else worked out."""
+class Batch:
+    """One list or array that is mapped. If it has no rows, a row of ones shows their form."""
 
-    def __init__(self, paths: Paths, args: Sequence[Any], axes: Sequence[int | None]) -> None:
-        self.paths, (self.code,) = paths, paths.codes
-        self.mapped = [i for i, axis in enumerate(axes) if axis == 0]
-        self.whole = [i for i, axis in enumerate(axes) if axis is None]
-        self.signature = self._signature(args)
-        self.leaves = list(self.code.layout.leaves())
+    def __init__(self, given: Any, axis: int) -> None:
+        try:
+            array = np.asanyarray(given)
+        except ValueError as error:
+            raise ValueError("the rows of an argument to vmap must all have one shape") from error
+        if type(array) is not np.ndarray or array.dtype.kind not in "fiub":
+            array = trees.as_array(array)
+        if not (isinstance(axis, int) and -array.ndim <= axis < array.ndim):
+            raise ValueError(
+                f"vmap cannot map axis {axis} of an argument of shape {array.shape}; "
+                "to pass it on whole, give None for it in in_axes"
+            )
+        array = np.moveaxis(array, axis, 0) if axis else array
+        self.length, shape = len(array), array.shape[1:]
+        self.array = array if self.length else np.ones((1, *shape), array.dtype)
+        self.table = self.array.reshape(len(self.array), math.prod(shape))
+        self.is_array = trees.is_array(given) or (array.ndim > 1 and trees.is_array(given[0]))
+        self.rows = given if isinstance(given, (list, tuple)) and given and not axis else None
 
-    @staticmethod
-    def serves(paths: Paths, args: Sequence[Any], axes: Sequence[int | None]) -> bool:
-        if paths.refusal or len(paths.codes) != 1 or paths.codes[0].path.missed is not None:
-            return False
-        return all(leaf.dtype == float for leaf in paths.codes[0].layout.leaves()) and all(
-            (type(arg) is np.ndarray and arg.dtype.kind in "fiu" and axis in (0, None))
-            or (type(arg) is float and axis is None)
-            for arg, axis in zip(args, axes)
-        )
-
-    def _signature(self, args: Sequence[Any]) -> list[Any]:
-        return [
-            (x.dtype, x.ndim, x.shape[i in self.mapped :]) if type(x) is np.ndarray else type(x)
-            for i, x in enumerate(args)
-        ]
-
-    def __call__(self, args: Sequence[Any]) -> Any:
-        """The result; or None, to go the long way."""
-        if transforming.get() or loops.runner.get() or self._signature(args) != self.signature:
-            return None
-        paths, n = self.paths, len(args[self.mapped[0]])
-        if not n or any(len(args[i]) != n for i in self.mapped) or not paths.reach.unchanged():
-            return None
-        tables = [args[i].reshape(n, width) for i, width in zip(self.mapped, paths.widths)]
-        shared = [x for i in self.whole for x in np.ravel(args[i]).tolist()]
-        shared += numbers_of(self.code.path.traced.captured)
-        results, failed = self.code.machine.run(tables, shared)
-        rows = () if paths.summed else (n,)
-        arrays = [table.reshape(rows + (x.shape or ())) for table, x in zip(results, self.leaves)]
-        return None if failed else arranged(self.code.layout, arrays, as_lists=False)
+    def row(self, i: int) -> object:
+        if self.rows:
+            return self.rows[i]
+        return self.array[i] if self.is_array else self.array[i : i + 1].tolist()[0]
 
 
-class _Columns(NamedTuple):
-    table: Array  # a row for each sample
-    is_array: bool  # and not a list
-    shape: tuple[int, ...]  # with the rows along axis 0
+def _holds_batches(arg: object) -> bool:
+    """A tuple of numbers is itself a batch."""
+    if isinstance(arg, tuple):
+        return any(map(trees.is_array, arg)) and np.ndim(arg[0]) > 0
+    return isinstance(arg, dict)
 
 
-def _add_up_in_a_loop(f: Callable[[Row], Any], columns: list[_Columns]) -> Any:
+def _add_up_in_a_loop(f: Callable[[list[object]], object], batches: list[Batch]) -> Stack:
     """A `scan` over the rows, whose step is traced only once."""
-    layout, start = layout_of(f(0))
+    structure, start = as_arrays(f([batch.row(0) for batch in batches]))
 
-    def step(totals: list[Array], row: tuple[Any, ...]) -> Any:
-        items = [
-            x if each.is_array or len(each.shape) == 1 else x.tolist()
-            for x, each in zip(row, columns)
-        ]
-        other, parts = layout_of(f(items))
-        if untyped(other) != untyped(layout):
-            raise ValueError("under vmap, every row's result must have the same form")
-        return [total + part.ravel() for total, part in zip(totals, parts)], None
+    def holding(totals: Sequence[Array]) -> Stack:
+        stack = Stack(1, summed=True)
+        stack.put([0], structure, totals)
+        return stack
 
-    rest = tuple(each.table.reshape(each.shape)[1:] for each in columns)
-    totals, _ = loops.scan(step, [1 * part.ravel() for part in start], rest)
-    arrays = [total.reshape(part.shape) for total, part in zip(totals, start)]
-    return arranged(layout, arrays, as_lists=not any(each.is_array for each in columns))
+    def step(totals: Sequence[Array], row: Sequence[Array]) -> tuple[object, None]:
+        is_list = [not batch.is_array and batch.array.ndim > 1 for batch in batches]
+        stack = holding(totals)
+        stack.put_row(0, f([x.tolist() if listed else x for x, listed in zip(row, is_list)]))
+        return stack.arrays(), None
 
-
-def _rows(arg: Any, axis: int, columns: list[_Columns]) -> Callable[[Row], Any]:
-    """A function that gives one row of `arg`. Its numbers join `columns`."""
-    if isinstance(arg, dict):
-        entries = {key: _rows(item, axis, columns) for key, item in arg.items()}
-        return lambda i: {key: row(i) for key, row in entries.items()}
-    if isinstance(arg, tuple) and any(map(trees.is_array, arg)) and np.ndim(arg[0]):
-        form = forms.Form(type(arg) if hasattr(arg, "_make") else tuple)
-        items = [_rows(item, axis, columns) for item in arg]
-        return lambda i: form.holding([row(i) for row in items])
-    try:
-        array = np.asanyarray(arg)
-    except ValueError as error:
-        raise ValueError("the rows of an argument to vmap must all have one shape") from error
-    if type(array) is not np.ndarray or array.dtype.type not in forms.NUMBERS:
-        array = trees.as_array(array)
-    if not (isinstance(axis, int) and -array.ndim <= axis < array.ndim):
-        raise ValueError(
-            f"vmap cannot map axis {axis} of an argument of shape {array.shape}; "
-            "to pass it on whole, give None for it in in_axes"
-        )
-    array = np.moveaxis(array, axis, 0) if axis else array
-    is_array = trees.is_array(arg) or (array.ndim > 1 and trees.is_array(arg[0]))
-    columns.append(
-        _Columns(array.reshape(len(array), math.prod(array.shape[1:])), is_array, array.shape)
-    )
-    place, is_plain = len(columns) - 1, isinstance(arg, (list, tuple)) and arg and not axis
-    array = array if len(array) else np.ones((1, *array.shape[1:]), array.dtype)
-
-    def row(i: Row) -> Any:
-        if not isinstance(i, int):
-            return i[place]
-        return arg[i] if is_plain else array[i] if is_array else array[i : i + 1].tolist()[0]
-
-    return row
+    rest = tuple(batch.array[1:] for batch in batches)
+    return holding(loops.scan(step, holding(start).arrays(), rest)[0])

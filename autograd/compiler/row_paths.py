@@ -3,70 +3,55 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..transforms import trees
+from ..transforms.differentiate import AnyFunction
 from ..value import mode
 from ..value.attributes import numbers_of
-from ..value.collector import collector_paused
 from ..value.errors import NotCompilable
-from .ir.program import Program
 from .runtime.executable import Batched
-from .stacking import Array, Stack, layout_of
+from .stacking import Array, Rows, Stack, as_arrays
 from .trace import forms
 from .trace.calls import Call
-from .trace.forms import numbers_in
-from .trace.guards import EXACT
-from .trace.reach import Reach
-from .trace.tracing import Path, Tracer, changes_state, is_full, too_many_paths
-
-_FEW_PATHS, _ROWS_WORTH_A_PATH = 8, 16  # past a few paths, a handful of rows is not worth compiling
+from .trace.snapshot import changes_state
+from .trace.tracing import Path, merge
+from .versions import Version
 
 
-class Code(NamedTuple):
+class RowCode(NamedTuple):
     path: Path
     machine: Batched
-    layout: forms.Form
+    structure: trees.Form
+    examples: list[Array]  # each leaf of a row's result
 
 
-class Paths:
-    """The paths met so far, for tables of these widths and one state of what the function reads."""
+class RowVersion(Version[RowCode]):
+    """For tables of these widths, side by side. With `keep`, its machine code is cached."""
 
     def __init__(
         self,
-        reach: Reach,
+        roots: Sequence[object],
         widths: list[int],
         n_shared: int,
+        assume_pure: bool = False,
         keep: bool = False,
         summed: bool = False,
     ) -> None:
-        n_inputs = sum(widths)
-        mode.check_size(n_inputs + n_shared)
-        self.widths, self.summed = widths, summed
-        self.reach, self.sizes, self.keep = reach, (n_inputs, n_shared), keep
-        self.codes: list[Code] = []
-        self.tries = 0
-        self.refusal: NotCompilable | None = None
+        super().__init__(roots, assume_pure, sum(widths), n_shared)
+        self.widths, self.keep, self.summed = widths, keep, summed
 
-    def learn(self, call: Call, is_rehearsal: bool) -> list[Code]:
-        """The code for this call's path, if that is new."""
-        path = Tracer(self.reach, Program(), *self.sizes).follow(call, is_rehearsal)
-        self.tries += 1
-        if self.reach.assume_pure:  # what the function itself changed does not count
-            self.reach = Reach(self.reach.roots, assume_pure=True)
-        if any(code.path.decisions == path.decisions for code in self.codes):
-            return []
-        layout = layout_of(path.answer)[0]
-        if any(leaf.dtype.type not in forms.NUMBERS for leaf in layout.leaves()):
+    def compile(self, path: Path) -> RowCode:
+        structure, examples = as_arrays(path.answer)
+        if any(example.dtype.type not in forms.NUMBERS for example in examples):
             raise NotCompilable("compiled code can stack only numbers. Return a number for each.")
-        with collector_paused():
-            traced = path.with_guards_checked() if self.summed else path.with_missed()
-            outputs = [leaf.size for leaf in layout.leaves()]
-            outputs += [1] * (len(traced.results) - sum(outputs))  # for `missed`
-            code = Code(path, Batched(traced, self.widths, outputs, self.keep, self.summed), layout)
-        self.codes = [*self.codes, code]
-        return [code]
+        traced = merge([path]) if self.summed else path.with_missed()
+        outputs = [example.size for example in examples]
+        outputs += [1] * (len(traced.results) - sum(outputs))  # for `missed`
+        machine = Batched(traced, self.widths, outputs, self.keep, self.summed)
+        return RowCode(path, machine, structure, examples)
 
     def fill(
         self,
@@ -75,89 +60,90 @@ class Paths:
         shared: Sequence[float],
         call_at: Callable[[int], Call],
     ) -> NotCompilable | None:
-        """Put every row's result in `stack`, and say why if some had to run uncompiled.
+        """Put every row's result in `stack`. Gives the reason if it must not be used again.
 
         Rows that machine code cannot answer go to the function itself, in order. Only such a row
         can change any state, and if one does, all the rows after it run uncompiled too.
         """
-        lost: Array | None = None  # the rows whose path is not known; None for all of them
-        for code in self.codes:
-            lost = _run(code, stack, tables, shared, lost)
-        waiting = stack.missing()
-        while (i := next(waiting, None)) is not None:
-            call = call_at(i)
+        is_lost, row = stack.is_missing.copy(), 0  # a row is lost until its path is known
+        tried: list[tuple[RowCode, list[float]]] = []
+        by_python = []
+
+        def try_paths(codes: list[RowCode]) -> None:
+            for code in codes:
+                tried.append((code, [*shared, *numbers_of(code.path.traced.captured)]))
+                self._run(*tried[-1], stack, tables, is_lost)
+
+        try_paths(self.codes)
+        while stack.is_missing[row := row + int(stack.is_missing[row:].argmax())]:
+            call = call_at(row)
             try:
-                if self._is_worth_learning(i, lost):
-                    for code in self.learn(call, is_rehearsal=False):
-                        lost = _run(code, stack, tables, shared, lost)
-                        waiting = stack.missing(after=i)
-                if not stack.has(i):
-                    stack.put_row(i, self._ask_python(call))
+                try_paths(self.learn(call) if is_lost[row] else [])
+                if stack.is_missing[row]:
+                    stack.put_row(row, self._ask_python(call))
+                    by_python.append(row)
+                    is_lost[row] = False
             except NotCompilable as refusal:
-                self.refusal = NotCompilable(*refusal.args)
-                stack.put_row(i, numbers_in(call.answer(is_pure=False)))
-                run_plainly(stack, range(i + 1, stack.n_rows), call_at)
+                # Machine code's answers stand only for earlier rows, which a sum cannot separate.
+                stack.keep_only_python_rows()
+                is_lost[:] = np.arange(len(is_lost)) < row
+                is_lost[by_python] = False
+                for code, numbers in tried:
+                    self._run(code, numbers, stack, tables, is_lost)
+                stack.put_row(row, call.answer(is_pure=False))
+                run_plainly(stack, row + 1, call_at)
                 return refusal
-        if lost is not None and len(lost) and self._is_full():
-            return too_many_paths(self.codes[-1].path)
         return None
 
-    def _is_full(self) -> bool:
-        return is_full([code.path for code in self.codes], self.tries)
+    def _run(
+        self,
+        code: RowCode,
+        shared: Sequence[float],
+        stack: Stack,
+        tables: Sequence[Array],
+        is_lost: Array,
+    ) -> None:
+        """Try one path on the rows that are lost."""
+        if not is_lost.any():
+            return
+        rows: Rows = slice(None) if is_lost.all() else np.flatnonzero(is_lost)
+        results, failed = code.machine.run([table[rows] for table in tables], shared)
+        is_lost[rows] = False
+        if code.path.decisions or len(failed):
+            rows = np.arange(len(is_lost))[rows]
+            is_good = np.ones(len(rows), bool)
+            is_good[failed] = False
+            if code.path.decisions:  # a sum leaves out the rows that failed, whatever the cause
+                is_lost[rows] = ~is_good if self.summed else results.pop()[:, 0] != 0
+            is_good &= ~is_lost[rows]
+            rows, results = rows[is_good], [x if self.summed else x[is_good] for x in results]
+            if not len(rows):
+                return
+        arrays = []
+        for result, example in zip(results, code.examples):
+            is_count = self.summed and example.dtype != float
+            if is_count and (abs(result) > forms.EXACT).any():
+                return  # Python adds these rows up exactly
+            shaped = result.reshape(len(result), *example.shape[1:])
+            arrays.append(shaped.astype(int if is_count else example.dtype, copy=False))
+        self.served += len(is_lost[rows])
+        stack.put(rows, code.structure, arrays)
 
-    def _is_worth_learning(self, row: int, lost: Array | None) -> bool:
-        if lost is None:
-            return True
-        is_worth_it = self.tries < _FEW_PATHS or len(lost) >= _ROWS_WORTH_A_PATH
-        return is_worth_it and not self._is_full() and row in lost
-
-    def _ask_python(self, call: Call) -> Any:
-        edits, _ = mode.edits, call.numbers
-        answer = numbers_in(call.answer(is_pure=True))
+    def _ask_python(self, call: Call) -> object:
+        edits, numbers = mode.edits, forms.contents(call.numbers())
+        answer = call.answer(is_pure=True)
         if not self.reach.assume_pure and not self.reach.unchanged():
             raise changes_state("something that it reads")
         if mode.edits != edits and self.reach.may_write:
             raise changes_state("a Value")
-        if call.changed_its_arguments():
+        if forms.contents(call.numbers()) != numbers:
             raise changes_state("an argument")
         return answer
 
 
-def _run(
-    code: Code, stack: Stack, tables: Sequence[Array], shared: Sequence[float], rows: Array | None
-) -> Array:
-    """Try one path on some rows, or on all. Returns the rows that take another."""
-    if rows is not None and not len(rows):
-        return rows
-    is_guarded = code.path.missed is not None and not code.machine.summed
-    results, failed = code.machine.run(
-        tables if rows is None else [table[rows] for table in tables],
-        [*shared, *numbers_of(code.path.traced.captured)],
-    )
-    if code.machine.summed and _holds_rounded_integers(code.layout, results):
-        return np.arange(0)  # no row is filled in, so Python adds them all up
-    if rows is None and not is_guarded and not len(failed):
-        stack.put_all(code.layout, results)
-        return np.arange(0)
-    rows = np.arange(stack.n_rows) if rows is None else rows
-    if code.machine.summed:  # the sums leave out the rows that failed, whatever the cause
-        stack.put_some(code.layout, np.delete(rows, failed), results)
-        return rows[failed] if code.path.missed is not None else rows[:0]
-    missed = results.pop()[:, 0] != 0 if is_guarded else np.zeros(len(rows), bool)
-    good = ~missed
-    good[list(failed)] = False
-    stack.put_some(code.layout, rows[good], [result[good] for result in results])
-    return np.compress(missed, rows)
-
-
-def _holds_rounded_integers(layout: forms.Form, sums: Sequence[Array]) -> bool:
-    pairs = zip(layout.leaves(), sums)
-    return any(leaf.dtype.kind in "iu" and (abs(total) > EXACT).any() for leaf, total in pairs)
-
-
-def run_plainly(stack: Stack, rows: range, call_at: Callable[[int], Call]) -> None:
-    for i in rows:
-        stack.put_row(i, numbers_in(call_at(i).answer(is_pure=False)))
+def run_plainly(stack: Stack, first_row: int, call_at: Callable[[int], Call]) -> None:
+    for row in range(first_row, len(stack.is_missing)):
+        stack.put_row(row, call_at(row).answer(is_pure=False))
 
 
 class RowFunction:
@@ -168,17 +154,17 @@ class RowFunction:
 
     def __init__(
         self,
-        call: Callable[[list[Any], list[Any]], Any],
+        call: AnyFunction,
         tables: Sequence[Array],
         shared: Sequence[float],
-        reads: Sequence[Any],
+        reads: Sequence[object],
         keep: bool = False,
     ) -> None:
         widths = [table.shape[1] for table in tables]
-        self.call, self.paths = call, Paths(Reach(reads), widths, len(shared), keep)
-        (first,) = self.paths.learn(self._call_at(tables, shared, 0), is_rehearsal=True)
+        self.call, self.version = call, RowVersion(reads, widths, len(shared), keep=keep)
+        (first,) = self.version.learn(self._call_at(tables, shared, 0), is_rehearsal=True)
         if first.path.reads_number:
-            raise too_many_paths(first.path)
+            raise first.path.too_many()
 
     def _call_at(self, tables: Sequence[Array], shared: Sequence[float], i: int) -> Call:
         row = [x for table in tables for x in table[i].tolist()]
@@ -186,5 +172,5 @@ class RowFunction:
 
     def __call__(self, tables: Sequence[Array], shared: Sequence[float]) -> list[Array]:
         stack = Stack(len(tables[0]))
-        self.paths.fill(stack, tables, shared, lambda i: self._call_at(tables, shared, i))
+        self.version.fill(stack, tables, shared, lambda i: self._call_at(tables, shared, i))
         return [array.reshape(len(array), -1) for array in stack.arrays()]

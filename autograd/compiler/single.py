@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
+import enum
+import functools
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,193 +14,215 @@ from ..transforms import trees
 from ..transforms.differentiate import AnyFunction, Argnums, Transformed, positions
 from ..value import mode
 from ..value.attributes import numbers_of
-from ..value.collector import collector_paused
 from ..value.errors import NotCompilable
 from ..value.transform_state import transforming
 from .ir.program import Program
-from .runtime.executable import Memory, Single
-from .trace.calls import Call, form_of_arguments
-from .trace.forms import Form, numbers_in
+from .runtime.executable import Memory, Single, lower
+from .trace import forms
+from .trace.calls import Call
+from .trace.forms import Block, Form, Static
 from .trace.reach import Reach
 from .trace.source import Source
-from .trace.tracing import Path, Tracer, is_full, too_many_paths
-from .versions import Compiled
+from .trace.tracing import Path, Tracer
+from .versions import Compiled, Version
+
+Run = Callable[[Sequence[object]], object]  # from the arguments' blocks to the result, or a `Miss`
 
 
-def jit(f: AnyFunction, static_argnums: Argnums = (), *, assume_pure: bool = False) -> AnyFunction:
+def jit(f: AnyFunction, static_argnums: Argnums = (), *, assume_pure: bool = False) -> Jitted:
     """`f` as machine code. Numbers go in and come out; given `Value`s, it is just `f`.
 
     An argument in `static_argnums` stays a plain Python value, and each new one is a new trace.
     What cannot be compiled safely runs as it is, with one warning. `assume_pure` vouches that
     whatever of `f` cannot be watched always gives the same result.
+
+    >>> jit(lambda x, y: x * y + 1)(2.0, 3.0)
+    7.0
     """
-    if isinstance(f, Transformed) and f.kind == "vmap" and static_argnums == () and not assume_pure:
-        return f
     jitted = Jitted(f, "jit", static_argnums)
     jitted.assume_pure = assume_pure
     return jitted
 
 
-class _Miss:
-    """What machine code gives in place of a result. `at` is the guard that failed, if one did."""
-
-    def __init__(self, at: int | None) -> None:
-        self.at = at
+jit.__module__ = "autograd"  # for pickles
 
 
-_ASK_PYTHON, _NEW_PATH = _Miss(None), _Miss(-1)
+class Miss(enum.Enum):
+    """What machine code gives in place of a result."""
+
+    ASK_PYTHON = enum.auto()
+    OTHER_PATH = enum.auto()
 
 
-class Jitted(Compiled):
-    _latest: _Version | None = None
+_OTHER_PATH = Miss.OTHER_PATH
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
+
+class CallVersion(Version[Run]):
+    def __init__(self, f: AnyFunction, form: Form, assume_pure: bool) -> None:
+        self.form = form
+        super().__init__([f, form.structure.thing, *form.statics], assume_pure, 0, form.size)
+
+    def watch(self, reach: Reach) -> None:
+        """Also write `fits(args)`, a quick check for arguments that are their own blocks."""
+        self.reach, source, blocks = reach, reach.snapshot.source, self.form.blocks
+        tests = [_test(block, f"x{i}", source) for i, block in enumerate(blocks)]
+        is_flat = self.form.structure == forms.split(((0,) * len(blocks), {}))[0].structure
+        test = " and ".join([str(is_flat and not self.form.statics), *tests, reach.snapshot.test()])
+        self.fits = source.predicate("args", test, first=f"{_names(blocks)} = args")
+
+    def compile(self, path: Path) -> Run:
+        return _write_run(path, self.form)
+
+    def run(self, blocks: Sequence[object]) -> object:
+        for code in self.codes:
+            if (result := code(blocks)) is not _OTHER_PATH:
+                self.served += 1
+                return result
+        return _OTHER_PATH
+
+
+class Jitted(Compiled[CallVersion]):
+    """What `jit` gives."""
+
+    latest: CallVersion | None = None
+
+    def __call__(self, *args: object, **options: object) -> Any:
         if transforming.get():
             return self.f(*args, **options)
-        version = self._latest
+        version = self.latest
         if version is not None and not options and version.fits(args):
-            self._calls += 1
+            self.calls += 1
             result = version.run(args)
-            if type(result) is not _Miss:
+            if type(result) is not Miss:
                 return result
         return self._call_in_any_form(args, options)
 
-    def _call_in_any_form(self, args: Any, options: dict[str, Any]) -> Any:
-        static = positions(self.setting, len(args), "static_argnums") if self.setting != () else []
-        blocks: list[Any] = []
-        form = form_of_arguments(args, options, static, blocks)
-        if trees.holds_values([*form.statics(), *[x for x in blocks if type(x) is not list]]):
+    def lower(self, *args: object, **options: object) -> Program:
+        """The optimised program for the path that these arguments take. Print it to read it.
+
+        If the function would run uncompiled, this raises a `TypeError` that says why.
+
+        >>> "multiply" in str(jit(lambda x: x**2).lower(3.0))
+        True
+        """
+        given = self._with_statics(args)
+        version = CallVersion(self.f, forms.split((given, options))[0], self.assume_pure)
+        tracer = Tracer(version.reach, *version.sizes)
+        return lower(tracer.follow(Call.of(self.f, given, options), True).with_missed())
+
+    def __reduce__(self) -> tuple[object, ...]:
+        super().__reduce__()  # which helps pickle to find a decorated function
+        return functools.partial(jit, assume_pure=self.assume_pure), (self.f, self.setting)
+
+    def _with_statics(self, args: Sequence[object]) -> tuple[object, ...]:
+        static = positions(self.setting, len(args), "static_argnums")
+        return tuple([Static(arg) if i in static else arg for i, arg in enumerate(args)])
+
+    def _call_in_any_form(self, args: Sequence[object], options: dict[str, object]) -> object:
+        # A vmap compiles itself, and for any number of rows.
+        is_vmap = isinstance(self.f, Transformed) and self.f.kind == "vmap" and self.setting == ()
+        if (is_vmap and not self.assume_pure) or trees.holds_values((args, options)):
             return self.f(*args, **options)
-        call, version = Call.of(self.f, args, options, static), None
+        given, form = self._with_statics(args), None
+        call = Call.of(self.f, given, options)
         try:
-            version = self._version(form, lambda: _Version(self.f, form, self.assume_pure))
+            form, blocks = forms.split((given, options))
+            version = self.version_for(form, lambda: CallVersion(self.f, form, self.assume_pure))
             result = version.run(blocks)
-            if result is _NEW_PATH and not version.is_full():
-                with mode.one_trace_at_a_time:
-                    version.learn(call)
+            if result is _OTHER_PATH and version.learn(call):
                 result = version.run(blocks)
         except NotCompilable as refusal:
-            self._latest = None
-            self._step_aside(form, refusal)
-            result = numbers_in(call.answer(is_pure=False))
-            self._warn(refusal, depth=2)
+            self.latest = None
+            self.keep(form, str(refusal))
+            result = call.answer(is_pure=False)
+            self.warn(refusal, depth=2)
             return result
-        self._latest = version
-        if type(result) is _Miss:
-            is_lost, result = result is _NEW_PATH, numbers_in(call.answer(is_pure=True))
-            if is_lost and version.is_full():
-                self._warn(too_many_paths(version.paths[0].path), depth=2)
-        return result
+        self.latest = version
+        if result is _OTHER_PATH:
+            self.warn(version.trouble(), depth=2)
+        return call.answer(is_pure=True) if type(result) is Miss else result
 
 
-class _Version:
-    """The paths met so far, for one form of arguments and one state of what the function reads."""
-
-    def __init__(self, f: AnyFunction, form: Form, assume_pure: bool) -> None:
-        mode.check_size(form.size)
-        self.form, self.paths, self.tries = form, list[_Code](), 0
-        self._watch(Reach([f, *form.statics()], assume_pure))
-        self.run: Callable[[Sequence[Any]], Any] = lambda blocks: _NEW_PATH
-
-    def _watch(self, reach: Reach) -> None:
-        """Also write `fits(args)`, a short cut for arguments that are their own blocks."""
-        (args, options), source = self.form.parts, reach.snapshot.source
-        self.reach, self.fits = reach, source.predicate("args", "False")
-        if not options.parts and all(a.shape is not None and a.dtype != "O" for a in args.parts):
-            names = [f"x{i}" for i in range(len(args.parts))]
-            tests = [part.test(name, source) for part, name in zip(args.parts, names)]
-            test = " and ".join([*tests, reach.snapshot.test()])
-            self.fits = source.predicate("args", test, first=f"[{', '.join(names)}] = args")
-
-    def is_full(self) -> bool:
-        return is_full([code.path for code in self.paths], self.tries)
-
-    def learn(self, call: Call) -> None:
-        """Compile the path that this call takes, if it is new."""
-        path = Tracer(self.reach, Program(), 0, self.form.size).follow(call, is_rehearsal=False)
-        self.tries += 1
-        if self.reach.assume_pure:  # what the function itself changed does not count
-            self._watch(Reach(self.reach.roots, assume_pure=True))
-        if any(code.path.decisions == path.decisions for code in self.paths):
-            return  # machine code rounded the other way, right at a branch
-        with collector_paused():
-            new = self.likeliest = _Code(path, self.form)
-        for code in [*self.paths]:
-            pairs = itertools.zip_longest(path.decisions, code.path.decisions)
-            fork = next(i for i, (mine, other) in enumerate(pairs) if mine != other)
-            new.forks[code] = code.forks[new] = fork
-        # A long path comes first: where it fails tells most, such as when a loop should have ended.
-        self.paths = sorted([*self.paths, new], key=lambda code: -len(code.path.decisions))
-        self.run = self._search if path.decisions else new.run
-
-    def _search(self, blocks: Sequence[Any]) -> Any:
-        """Try the latest path, and then only those that part from it where it failed."""
-        code, others = self.likeliest, self.paths
-        while type(result := code.run(blocks)) is _Miss and result is not _ASK_PYTHON:
-            forks, at = code.forks, result.at
-            others = [other for other in others if forks.get(other) == at]
-            if not others:
-                return _NEW_PATH
-            code = others[0]
-        self.likeliest = code
-        return result
-
-
-class _Code:
-    """One path as machine code. `run(blocks)` gives the function's result, or a `_Miss`."""
-
-    def __init__(self, path: Path, arguments: Form) -> None:
-        self.path, self.forks = path, dict[_Code, int]()  # the guard at which each other one parts
-        traced, source = path.traced, Source()
-        code = Single(path.with_missed())
-        ref, leaves = source.ref, list(arguments.leaves())
-        names = [f"x{i}" for i in range(len(leaves))]
-        lines = [
-            f"try: memory = {ref(code.idle)}.pop()",
-            f"except IndexError: memory = {ref(_Memory)}({ref(code)})",
-            "view, array = memory.view, memory.array",
-            f"[{', '.join(names)}] = blocks",
-            "try:",
-            *[f" {line}" for line in _writes(leaves, names, source)],
-            " pass",
-            f"except {ref((OverflowError, struct.error, TypeError))}: return {ref(_ASK_PYTHON)}",
-        ]
-        if traced.captured:
-            write = ref(struct.Struct(f"{len(traced.captured)}d").pack_into)
-            weights = f"*{ref(numbers_of)}({ref(traced.captured)})"
-            lines += [
-                f"if memory.edits != (edits := {ref(mode)}.edits):",
-                f" {write}(view, {8 * arguments.size}, {weights}); memory.edits = edits",
-            ]
-        result = traced.form.expression(itertools.count(code.first_output), source)
-        result += f" if view[{code.check}] == 0.0 else {ref(_ASK_PYTHON)}"
-        if path.missed is not None:
-            miss = f"{ref(_Miss)}({len(path.decisions)} - int(missed))"
-            result = f"{miss} if (missed := view[{code.check - 1}]) else {result}"
-        lines += [
-            "memory.run()",
-            f"result = {result}",
-            f"{ref(code.idle)}.append(memory)",
-            "return result",
-        ]
-        self.run = source.function("blocks", *lines)
+# A small call is mostly the Python around the machine code. So that Python is written out for each
+# form, with no loop and no look-up.
 
 
 class _Memory(Memory):
     edits = -1  # `mode.edits` when the captured weights were last written here
 
 
-def _writes(leaves: Sequence[Form], names: Sequence[str], source: Source) -> list[str]:
-    """Lines that put each block's numbers in their place."""
-    lines, at = [], 0
-    for leaf, name in zip(leaves, names):
-        if leaf.kind is np.ndarray:
-            flat = name if len(leaf.shape or ()) == 1 else f"{name}.ravel()"
-            lines.append(f"array[{at}:{at + leaf.size}] = {flat}")
-        elif leaf.kind is list:
-            write = source.ref(struct.Struct(f"{leaf.size}d").pack_into)
-            lines.append(f"{write}(view, {8 * at}, *{name})")
-        else:
-            lines.append(f"view[{at}] = {name if leaf.kind is float else f'float({name})'}")
-        at += leaf.size
-    return lines
+def _write_run(path: Path, arguments: Form) -> Run:
+    traced, source, code = path.traced, Source(), Single(path.with_missed())
+    ref, at = source.ref, 0
+    lines = [
+        f"try: memory = {ref(code.idle)}.pop()",
+        f"except IndexError: memory = {ref(_Memory)}({ref(code)})",
+        "view, array = memory.view, memory.array",
+        "try:",
+        f" {_names(arguments.blocks)} = blocks",
+    ]
+    for i, block in enumerate(arguments.blocks):
+        lines.append(f" {_store(block, f'x{i}', at, source)}")
+        at += block.size
+    lines += [f"except {ref((OverflowError, struct.error))}: return {ref(Miss.ASK_PYTHON)}"]
+    if traced.captured:
+        store = _store(Block(list, (len(traced.captured),), ()), "weights", at, source)
+        lines += [
+            f"if memory.edits != (edits := {ref(mode)}.edits):",
+            f" weights = {ref(numbers_of)}({ref(traced.captured)}); {store}; memory.edits = edits",
+        ]
+    loads, at = [], code.first_output
+    for leaf in traced.form.leaves:
+        loads.append(ref(leaf.thing) if isinstance(leaf, Static) else _load(leaf, at, source))
+        at += 0 if isinstance(leaf, Static) else leaf.size
+    result = _build(traced.form.structure.thing, iter(loads), source)
+    result += f" if view[{code.check}] == 0.0 else {ref(Miss.ASK_PYTHON)}"
+    if path.decisions:
+        result = f"{ref(_OTHER_PATH)} if view[{at}] else {result}"
+    lines += ["memory.run()", f"result = {result}", f"{ref(code.idle)}.append(memory)"]
+    return source.function("blocks", *lines, "return result")
+
+
+def _names(blocks: Sequence[Block]) -> str:
+    return f"[{', '.join(f'x{i}' for i in range(len(blocks)))}]"
+
+
+def _test(block: Block, name: str, source: Source) -> str:
+    """An expression that is true if the thing called `name` has this form."""
+    test, types = f"type({name}) is {source.ref(block.kind)}", source.ref(block.types)
+    if block.kind is list:
+        return f"{test} and tuple(map(type, {name})) == {types}"
+    if block.types:
+        return f"{test} and {name}.shape == {block.shape} and ({name}.dtype.type,) == {types}"
+    return test
+
+
+def _store(block: Block, name: str, at: int, source: Source) -> str:
+    """A statement that puts the numbers of the thing called `name` in memory."""
+    if block.kind is list:
+        return f"{source.ref(struct.Struct(f'{block.size}d').pack_into)}(view, {8 * at}, *{name})"
+    if block.types:
+        return f"array[{at}:{at + block.size}] = {name}" + ".ravel()" * (len(block.shape) != 1)
+    return f"view[{at}] = {name if block.kind is float else f'float({name})'}"
+
+
+def _load(block: Block, at: int, source: Source) -> str:
+    """An expression for a thing of this form. For a few numbers, `view` is quicker than `array`."""
+    span = f"[{at}:{at + block.size}]"
+    if block.kind is list:
+        typed = f"[kind(x) for kind, x in zip({source.ref(block.types)}, view{span})]"
+        return f"view{span}.tolist()" if set(block.types) == {float} else typed
+    if block.types:
+        shaped = f"array{span}" + f".reshape({block.shape})" * (len(block.shape) != 1)
+        is_float = block.types[0] is np.float64
+        return f"{shaped}.copy()" if is_float else f"{shaped}.astype({source.ref(block.types[0])})"
+    return f"{'' if block.kind is float else source.ref(block.kind)}(view[{at}])"
+
+
+def _build(structure: trees.Form, leaves: Iterator[str], source: Source) -> str:
+    """An expression for the lists, tuples and dicts around these leaves."""
+    if structure is None:
+        return next(leaves)
+    items = "".join(f"{_build(child, leaves, source)}, " for child in structure.children)
+    general = f"{source.ref(trees.container)}({source.ref(structure)}, [{items}])"
+    return {tuple: f"({items})", list: f"[{items}]"}.get(structure.kind, general)

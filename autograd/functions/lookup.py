@@ -43,7 +43,10 @@ def look_up(table: Any, i: Any, from_the_end: bool) -> Any:
         one_hot: list[Scalar] = [equal(position, float(k)) for k in range(n)]
         # The engine takes over if the index is bad, or if 0 × ∞ has spoilt a product.
         trace.must_be_finite.append(where(vectors.sum(one_hot), 0.0, math.nan))
-        return _blend(list(table), one_hot, trace.must_be_finite)
+        found = _blend(list(table), one_hot, trace.must_be_finite)
+        for shared in (table, found) if is_sequence(found) else ():  # a plain run copies no row
+            trace.forbid_change(shared, "a table in which it looks up a row")
+        return found
     number = i.data if isinstance(i, Value) else as_float(i)
     if number is None:
         raise TypeError(f"an index must be a whole number, not {type(i).__name__}")

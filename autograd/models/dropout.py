@@ -27,6 +27,8 @@ from .optimizer_state import setting
 N_KEYS, KEY_LIMIT, _MULTIPLIER_BITS = 4, 2**24, 26
 _ROUNDER = 1.5 * 2**52  # floats of this size are whole numbers
 
+current_masks: ContextVar[Masks | None] = ContextVar("masks", default=None)
+
 
 class Dropout(Module):
     """In training, sets each number to 0 with probability `p` and divides the rest by `1 - p`.
@@ -38,6 +40,7 @@ class Dropout(Module):
     """
 
     __module__ = "autograd.nn"
+    reads_context = (current_masks,)  # for the compiler, which watches all that a function reads
 
     def __init__(self, p: float = 0.5) -> None:
         self.p = setting(p, "Dropout's p", below=1)
@@ -88,9 +91,6 @@ class _RandomMasks(Masks):
         if mode.tracing():
             raise TypeError("cannot compile a random draw; dropout compiles only inside fit")
         return 0.0 if self.generator.random() < p else 1 / (1 - p)
-
-
-current_masks: ContextVar[Masks | None] = ContextVar("masks", default=None)
 
 
 @contextlib.contextmanager

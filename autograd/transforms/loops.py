@@ -6,45 +6,65 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..numerics.floats import count
 from ..numerics.operation import is_sequence
 from . import trees
 
-StepFunction = Callable[[Any, Any], Any]
+StepFunction = Callable[[Any, Any], object]
 
 
-def scan(step: StepFunction, start: Any, xs: Any = None, length: int | None = None) -> Any:
+def scan(
+    step: StepFunction, start: object, xs: object = None, length: int | None = None
+) -> tuple[Any, Any]:
     """Run `carry, y = step(carry, x)` for each x in `xs`, or `length` times with x as None.
 
-    Gives the last carry and the ys, stacked along axis 0. `xs` is a list or an array, or a tuple
-    or dict of those. Under `jit`, `vmap` and `fit` the step is traced once, however long the loop.
+    Gives the last carry and the ys, stacked along axis 0. `xs` is a list or an array, or tuples
+    and dicts of those. Under `jit`, `vmap` and `fit` the step is traced once, whatever the length.
+
+    >>> scan(lambda total, x: (total + x, total), 0, [1, 2, 3])
+    (6, array([0, 1, 3]))
     """
     if not callable(step):
         raise TypeError(f"scan's first argument is the function of one step, not {step!r}")
     sequences: list[Any] = []
-    loop = Loop(step, start, _arrange(xs, sequences), sequences, _length(sequences, length))
-    return (runner.get() or Loop.run)(loop)
+    form = trees.split(xs, _holds_sequences, sequences)
+    for other in sequences:
+        if not is_sequence(other):
+            raise TypeError(
+                f"scan runs along a list or an array, not a {type(other).__name__}; for a number "
+                "of steps, write length=…"
+            )
+    lengths = {*map(len, sequences), *([] if length is None else [count(length, "length", 0)])}
+    if not lengths:
+        raise ValueError("scan needs xs or a length")
+    if len(lengths) > 1:
+        raise ValueError(f"scan's xs and length must agree, but have the lengths {sorted(lengths)}")
+    sequences = [x.to_numpy() if hasattr(x, "to_numpy") else x for x in sequences]
+    return (runner.get() or Loop.run)(Loop(step, start, form, sequences, *lengths))
 
 
 class Loop(NamedTuple):
     step: StepFunction
-    start: Any
-    x_from: Callable[[Sequence[Any]], Any]  # given an item of each sequence, one step's x
+    start: object
+    form: trees.Form  # of an x, which holds an item of each sequence
     sequences: list[Any]
     length: int
 
-    def run(self, steps: int | None = None) -> tuple[Any, Any]:
+    def run(self) -> tuple[object, object]:
         carry, ys = self.start, []
-        for t in range(self.length if steps is None else steps):
+        for t in range(self.length):
             carry, y = self.take_step(carry, self.items(t))
             ys.append(y)
-        return carry, stack(ys)
+        return carry, stack(ys) if ys else np.empty(0)
 
-    def items(self, t: int) -> list[Any]:
-        return [_item(sequence, t) for sequence in self.sequences]
+    def items(self, t: int) -> list[object]:
+        """An array's number comes as Python's own, as it would from a list."""
+        return [x.item(t) if getattr(x, "ndim", 0) == 1 else x[t] for x in self.sequences]
 
-    def take_step(self, carry: Any, items: Sequence[Any]) -> tuple[Any, Any]:
-        result = self.step(carry, self.x_from(items))
+    def take_step(self, carry: object, items: Sequence[object]) -> tuple[object, object]:
+        result = self.step(carry, trees.unflatten(self.form, items))
         if not isinstance(result, (tuple, list)) or len(result) != 2:
             raise TypeError(
                 "scan's step must return (carry, y); if there is no y, return carry, None"
@@ -52,67 +72,41 @@ class Loop(NamedTuple):
         return result[0], result[1]
 
 
+Runner = Callable[[Loop], tuple[object, object]]
 # While it traces, the compiler puts its own way of running a loop here.
-runner: ContextVar[Callable[[Loop], Any] | None] = ContextVar("runner", default=None)
+runner: ContextVar[Runner | None] = ContextVar("runner", default=None)
 
 
-def stack(ys: list[Any]) -> Any:
+def stack(ys: list[object]) -> object:
     """Numbers, lists and arrays become one array. Tuples and dicts are stacked item by item."""
-    if not ys or all(y is None for y in ys):
-        return None
-    first = ys[0]
-    try:
-        if not isinstance(first, (tuple, dict)):
-            import numpy
 
-            array = numpy.array(ys)  # so that ints and bools stay what they are
-            return array if array.dtype.kind in "iub" else trees.array_of(array)
-        if any(type(y) is not type(first) or len(y) != len(first) for y in ys):
-            raise ValueError
-        return each_part(lambda *parts: stack(list(parts)), *ys)
-    except (ValueError, TypeError, KeyError) as error:
+    def as_array(*parts: object) -> object:
+        array = np.array(parts)  # so that ints and bools stay what they are
+        return array if array.dtype.kind in "iub" else trees.array_of(array)
+
+    try:
+        return map_ys(as_array, *ys)
+    except (ValueError, TypeError) as error:
         raise ValueError(
             "every step of a scan must give a y of one form, made of numbers"
         ) from error
 
 
-def each_part(f: Callable[..., Any], first: Any, *others: Any) -> Any:
-    """`f` of the matching items of some tuples or dicts, in a tuple or dict like the first."""
-    if isinstance(first, dict):
-        return {key: f(first[key], *[other[key] for other in others]) for key in first}
-    return getattr(first, "_make", tuple)(map(f, first, *others))
+def map_ys(f: Callable[..., object], *ys: object) -> object:
+    """`f` of the matching numbers, lists and arrays of some ys, in the form that they share."""
+    leaves: list[list[object]] = [[] for _ in ys]
+    first, *others = [trees.split(y, _holds_ys, own) for y, own in zip(ys, leaves)]
+    if any(form != first for form in others):
+        raise ValueError("these ys differ in form")
+    return trees.unflatten(first, list(map(f, *leaves)))
 
 
-def _arrange(xs: Any, sequences: list[Any]) -> Callable[[Sequence[Any]], Any]:
-    """Add the sequences in `xs` to the list, and give the function that makes an x of items."""
-    if xs is None:
-        return lambda items: None
-    if isinstance(xs, Mapping) or (isinstance(xs, tuple) and xs and all(map(is_sequence, xs))):
-        makers = each_part(
-            lambda x: _arrange(x, sequences), dict(xs) if isinstance(xs, Mapping) else xs
-        )
-        return lambda items: each_part(lambda make: make(items), makers)
-    if not is_sequence(xs):
-        raise TypeError(
-            f"scan runs along a list or an array, not a {type(xs).__name__}; for a number of "
-            "steps, write length=…"
-        )
-    place = len(sequences)
-    sequences.append(xs.to_numpy() if hasattr(xs, "to_numpy") else xs)
-    return lambda items: items[place]
+def _holds_ys(y: object) -> bool:
+    return y is None or isinstance(y, (tuple, dict))
 
 
-def _item(sequence: Any, t: int) -> Any:
-    """An array's number comes as Python's own, as it would from a list."""
-    return sequence.item(t) if getattr(sequence, "ndim", 0) == 1 else sequence[t]
-
-
-def _length(sequences: list[Any], length: int | None) -> int:
-    lengths = set(map(len, sequences)) | (
-        {count(length, "length", 0)} if length is not None else set()
-    )
-    if not lengths:
-        raise ValueError("scan needs xs or a length")
-    if len(lengths) > 1:
-        raise ValueError(f"scan's xs and length must agree, but have the lengths {sorted(lengths)}")
-    return lengths.pop()
+def _holds_sequences(xs: object) -> bool:
+    """A tuple of numbers is itself a sequence."""
+    if isinstance(xs, tuple):
+        return bool(xs) and all(is_sequence(x) or _holds_sequences(x) for x in xs)
+    return xs is None or isinstance(xs, Mapping)

@@ -40,8 +40,8 @@ class Attributes(Node):
             self.label = self._label
         if type(self._data) is not float:
             given: object = self._data
-            if isinstance(given, Node) and (trace := mode.tracing()):  # it stands for a number
-                trace.follows[self.order], given = given, given.peek()
+            if isinstance(given, Node) and mode.tracing():  # it stands for a number, so follow it
+                self.operands, self.seen = (given,), (given := given.peek(),)
             self._data = as_number(given, "a Value")
 
     @property
@@ -145,8 +145,7 @@ class Attributes(Node):
         return format(self._data, spec)
 
     def __repr__(self) -> str:
-        if mode.tracing():
-            mode.on_value_read(self, "text")
+        if mode.on_value_read(self, "text"):
             return repr(self._data)  # as the plain number that it stands for
         numbers = f"data={self._data!r}, grad={self._grad!r}"
         return f"Value({numbers}, label={self.label!r})" if self.label else f"Value({numbers})"

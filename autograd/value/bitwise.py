@@ -1,54 +1,46 @@
-"""`&`, `|` and their kin. A `Value` has them only where it stands for a traced bool or integer."""
+"""`&`, `|`, `^` and `~`. A `Value` has them only where it is a traced comparison."""
 
 from __future__ import annotations
 
-from ..numerics.floats import as_float
+from typing import TYPE_CHECKING
+
 from ..numerics.node import Node
+from ..numerics.operation import Operation
+from ..rules import choices
 from . import mode
 
-
-def _bitwise(symbol: str, *operands: object) -> object:
-    if (trace := mode.tracing()) and all(
-        isinstance(x, Node) or as_float(x) is not None for x in operands
-    ):
-        return trace.bitwise(symbol, *operands)
-    return NotImplemented
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
-class Bitwise:
+def _is_bool(x: object) -> bool:
+    if isinstance(x, Node):
+        return x.op in choices.COMPARISONS
+    return type(x) is bool or getattr(getattr(x, "dtype", None), "kind", "") == "b"
+
+
+class Bitwise(Node):
     __slots__ = ()
 
-    def __and__(self, other: object) -> object:
-        return _bitwise("&", self, other)
+    def _logic(self, op: Operation, other: Self | bool, if_true: float) -> Self:
+        """The comparison of `op(self, other)` with `if_true`."""
+        if not (_is_bool(self) and _is_bool(other)) or getattr(other, "ndim", 0):
+            return NotImplemented  # type: ignore[no-any-return]
+        return choices.equal(op(self, other), if_true)
 
-    def __rand__(self, other: object) -> object:
-        return _bitwise("&", other, self)
+    def __and__(self, other: Self | bool) -> Self:
+        return self._logic(choices.minimum, other, 1.0)
 
-    def __or__(self, other: object) -> object:
-        return _bitwise("|", self, other)
+    def __or__(self, other: Self | bool) -> Self:
+        return self._logic(choices.maximum, other, 1.0)
 
-    def __ror__(self, other: object) -> object:
-        return _bitwise("|", other, self)
+    def __xor__(self, other: Self | bool) -> Self:
+        return self._logic(choices.equal, other, 0.0)
 
-    def __xor__(self, other: object) -> object:
-        return _bitwise("^", self, other)
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
-    def __rxor__(self, other: object) -> object:
-        return _bitwise("^", other, self)
-
-    def __lshift__(self, other: object) -> object:
-        return _bitwise("<<", self, other)
-
-    def __rlshift__(self, other: object) -> object:
-        return _bitwise("<<", other, self)
-
-    def __rshift__(self, other: object) -> object:
-        return _bitwise(">>", self, other)
-
-    def __rrshift__(self, other: object) -> object:
-        return _bitwise(">>", other, self)
-
-    def __invert__(self) -> object:
-        if trace := mode.tracing():
-            return trace.bitwise("~", self)
-        raise TypeError("~ takes a bool or an integer, not a Value")
+    def __invert__(self) -> Self:
+        if not _is_bool(self):
+            raise TypeError("~ takes a bool or an integer, not a Value")
+        mode.on_value_read(self, "~")
+        return choices.equal(self, 0.0)

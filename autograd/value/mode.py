@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any, NoReturn, Protocol
 
@@ -26,22 +27,24 @@ if hasattr(os, "register_at_fork"):
 
 
 class Trace(Protocol):
-    """What the engine tells the compiler while a function is being traced."""
+    """What the rest of the package tells the compiler while a function is being traced."""
 
     first_node: int
     must_be_finite: list[Any]  # what the engine would have checked, for compiled code to check
-    follows: dict[int, Any]  # for a leaf made by `Value(x)`: its number, and the node x
     refusal: NotCompilable | None
 
     def on_value_read(self, node: Any, how: str) -> None: ...
-    def bitwise(self, symbol: str, x: Any, y: Any = None) -> Any: ...
     def count_operands(self, n: int) -> None: ...
+    def on_numpy_call(self, operands: Iterable[object], dtype: object = None) -> None: ...
+    def on_store(self, array: Any, items: Any) -> None: ...
+    def forbid_change(self, tree: object, name: str) -> None: ...
 
 
-def on_value_read(node: object, how: str) -> None:
-    """Tell the compiler, if it is tracing, that a number leaves the graph or is changed."""
+def on_value_read(node: object, how: str) -> bool:
+    """A `Value`'s one hook: a number leaves the graph, or is changed. True if a tracer heard."""
     if tracer := tracing():
         tracer.on_value_read(node, how)
+    return tracer is not None
 
 
 def check_size(nodes: int) -> None:

@@ -24,6 +24,10 @@ def test_the_plain_loop():
     xs = {"a": np.eye(2), "b": ([5, 6], range(2))}
     _, ys = ag.scan(lambda c, x: (c, {"row": x["a"] * x["b"][0], "both": x["b"]}), None, xs)
     assert ys["row"].tolist() == [[5, 0], [0, 6]] and ys["both"][1].tolist() == [0, 1]
+    assert ag.scan(lambda c, x: (c + x[0] * x[1]["y"], None), 0, ([1, 2], {"y": [3, 4]}))[0] == 11
+    for no_steps in {"xs": []}, {"length": 0}:
+        carry, ys = ag.scan(lambda c, x: (c + 1, c), 5, **no_steps)
+        assert (carry, ys.shape) == (5, (0,))
     w = Value(2.0)
     ag.scan(lambda c, _: (c * w, None), 1.0, length=5)[0].backward()
     assert w.grad == 80

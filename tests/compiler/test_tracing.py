@@ -5,6 +5,7 @@ import copy
 import gc
 import itertools
 import math
+import operator
 import os
 import pickle
 import random
@@ -23,7 +24,7 @@ from hypothesis import strategies as st
 
 import autograd as ag
 from autograd import Value, nn
-from autograd.compiler import row_paths
+from autograd.compiler import row_paths, versions
 from autograd.compiler.emit import machine
 from autograd.compiler.runtime import workers
 from autograd.compiler.trace import calls, tracing
@@ -35,11 +36,11 @@ Point = collections.namedtuple("Point", "x y")
 def runs(monkeypatch):
     """Each time that Python runs a compiled function: "traced" or "plain"."""
     log = []
-    for method, name in (calls.Call.on, "traced"), (calls.Call._run, "plain"):
+    for method, name in (calls.Call.on, "traced"), (calls.Call.run, "plain"):
 
-        def noting(*args, run=method, name=name):
+        def noting(*args, run=method, name=name, **options):
             log.append(name)
-            return run(*args)
+            return run(*args, **options)
 
         monkeypatch.setattr(calls.Call, method.__name__, noting)
     return log
@@ -92,23 +93,36 @@ def test_branches_compile_one_program_for_each_path(f, runs):
     assert runs == []
 
 
-def test_the_guard_that_fails_picks_the_next_path():
-    f, tries = ag.jit(newton), []
-    xs = [2.0**k for k in range(1, 24)]
-    list(map(f, xs))
-    assert len(f._latest.paths) > 10
-    for code in f._latest.paths:
-        code.run = lambda blocks, run=code.run: tries.append(1) or run(blocks)
-    for x in random.Random(0).choices(xs, k=100):
-        tries.clear()
-        assert f(x) == newton(x) and len(tries) <= 3
+def bisect(a):
+    low, high = 0.0, 10.0
+    for _ in range(50):
+        middle = (low + high) / 2
+        low, high = (middle, high) if middle * middle < a else (low, middle)
+    return low
 
 
-@pytest.mark.filterwarnings("ignore:Bitwise inversion")
+def test_paths_that_never_recur_are_not_compiled_one_by_one(runs):
+    xs, single = np.linspace(1, 50, 60).tolist(), ag.jit(bisect)
+    for compiled in lambda: list(map(single, xs)), lambda: ag.vmap(bisect)(xs):
+        runs.clear()
+        with steps_aside("so many paths"):
+            assert compiled() == list(map(bisect, xs))
+        assert runs.count("traced") <= 3
+
+
+def test_a_long_path_that_does_recur_is_compiled_in_the_end(runs):
+    f = ag.jit(bisect)
+    with steps_aside("so many paths"):
+        for x in [1.5, 2.5, 3.5, *[4.5] * 900]:
+            f(x)
+    runs.clear()
+    assert f(4.5) == bisect(4.5) and runs == []
+
+
 def test_conditions_that_stay_in_the_graph_are_no_branches(runs):
     def f(x, y):
         inside = (x > 0) & (x < 1) | (y == 5) ^ (y > 7)
-        return ag.where(inside, x, y) + 3 * (x > y) + ag.where(~(x > 0), 1.0, 0.0)
+        return ag.where(inside, x, y) + 3 * (x > y)
 
     points = list(itertools.product([-1.0, 0.5, 9.0], [0.0, 5.0, 8.0]))
     for kind in float, np.float64:
@@ -117,13 +131,175 @@ def test_conditions_that_stay_in_the_graph_are_no_branches(runs):
     assert runs.count("traced") == 2
 
 
+@pytest.mark.filterwarnings("ignore:Bitwise inversion")
+def test_a_tilde_is_not_for_numpys_bools_and_arithmetic_for_pythons(runs):
+    f = ag.jit(lambda x: ag.where(~(x > 0), 1.0, 0.0))
+    assert [f(np.float64(x)) for x in (-1, 2)] == [1, 0] and runs.count("traced") == 1
+    with steps_aside("~"):
+        assert [f(x) for x in (-1.0, 2.0)] == [1, 1]
+
+
 def test_numpys_bools_add_up_as_numpy_has_it():
+    single = ag.jit(lambda x: 1.0 * ((x[0] > 0) + (x[1] > 0)))
+    with steps_aside("True [+] True"):
+        assert [single(np.array(x)) for x in ([1.0, -1.0], [1.0, 1.0])] == [1, 1]
+
+
+def by_pattern(x):
+    match x > 0:
+        case True:
+            return 10 * x
+    return x
+
+
+YES = True
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: 10 * x if (x > 0) is True else x,
+        lambda x: x if (x > 0) is not True else 10 * x,
+        lambda x: 10 * x if True is (x > 0) else x,
+        lambda x: 10 * x if (x > 0) is YES else x,
+        lambda x: 10 * x if (x > 0) is (None if x == 7 else YES) else x,
+        lambda x: 10 * x if (x > 0) is (x > -0.5) and x > 0 else x,
+        lambda x: 10 * x if operator.is_(x > 0, True) else x,
+        by_pattern,
+    ],
+)
+def test_an_identity_test_steps_aside(f):
+    single = ag.jit(f)
+    with steps_aside("is"):
+        assert [single(-1.0), single(3.0)] == [-1, 30]
+
+
+def test_harmless_identity_tests_compile():
+    def f(x, scale=None, act=ag.sin):
+        return act(x) if scale is None and act is not ag.cos and YES is True else x
+
+    assert ag.jit(f)(0.5) == math.sin(0.5)
+
+
+HALVES = np.full(2, 0.5, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("f", "make"),
+    [
+        (lambda x: 1.0 * (x <= 0.1), np.float32),
+        (lambda x: np.where(x <= 0.1, 1.0, 0.0), lambda x: np.array([x], np.float32)),
+        (lambda x: 1.0 * x.astype(np.int8), lambda x: np.array([x * 2000])),
+        (lambda x: 1.0 * x.astype("f4"), lambda x: np.array([x])),
+        (lambda x: float(0) + (x * HALVES[0] <= 0.05), float),
+        (lambda x: 1.0 * (x * np.ones(2, "f4") <= 0.1), float),
+        (lambda x: 1.0 * (np.sum(x, dtype="f4") <= 0.1), lambda x: np.array([x])),
+        (lambda n: (n + 200) / 2, lambda x: np.array([x * 1000], np.uint8)),
+    ],
+)
+def test_other_dtypes_step_aside(f, make):
+    single = ag.jit(f)
+    with steps_aside("float32|int8"):
+        for x in 0.0, 0.1:
+            same(single(make(x)), f(make(x)))
+
+
+def stored_in(make):
     def f(x):
-        return 1.0 * ((x[0] > 0) + (x[1] > 0))
+        array = make(x)
+        array[0] = x[1]
+        return 1.0 * array.sum()
+
+    return f
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: np.where(x > 0, 1, 0),
+        lambda x: x > 0,
+        lambda x: x.astype(int),
+        lambda x: (x > 0) * 2,
+        lambda x: np.argsort(x),
+        lambda x: np.array([round(x[0]), round(x[1])]),
+    ],
+)
+def test_a_float_stored_among_integers_is_cut_short(make):
+    f, single = stored_in(make), ag.jit(stored_in(make))
+    with steps_aside("array of integers"):
+        for x in np.array([0.5, 1.0]), np.array([0.5, 1.5]):
+            assert single(x) == f(x)
+
+
+def through_the_row(Q, s, r):
+    Q = Q.copy()
+    Q[s][0] += r
+    return Q
+
+
+def through_take(Q, s, r):
+    Q = Q.tolist()
+    ag.take(Q, s)[0] += r
+    return Q
+
+
+def behind_the_row(Q, s, r):
+    Q = Q.copy()
+    row = Q[s]
+    Q += r
+    return row
+
+
+@pytest.mark.parametrize("f", [through_the_row, through_take, behind_the_row])
+def test_a_write_to_a_row_that_was_looked_up_is_not_lost(f):
+    single, Q = ag.jit(f), np.ones((3, 2))
+    with steps_aside("looks up a row in place"):
+        for s, r in (1, 0.0), (2, 5.0):
+            np.testing.assert_array_equal(single(Q, s, r), f(Q, s, r))
+
+
+def test_errstate_compiles_unless_it_raises(runs):
+    def f(x, how):
+        with np.errstate(all=how):
+            return np.log(x)
 
     single = ag.jit(f)
-    with steps_aside("would give 2.0 where f gives 1.0"):
-        assert [single(np.array(x)) for x in ([1.0, -1.0], [1.0, 1.0])] == [1, 1]
+    assert [single(np.array([x]), "ignore")[0] for x in (1.0, 0.0)] == [0, -math.inf]
+    assert len(runs) == 2
+    with steps_aside("errstate"):
+        single(np.ones(1), "raise")
+    with pytest.raises(FloatingPointError):
+        single(np.zeros(1), "raise")
+
+
+def test_the_lowered_program_prints():
+    f = ag.jit(ag.grad(lambda x, k: ag.sin(x) * k), static_argnums=1)
+    text = str(f.lower(0.5, 3.0))
+    assert "cos" in text and "3.0" in text and "sin" not in text
+    assert f(0.5, 3.0) == 3 * math.cos(0.5)
+    with pytest.raises(TypeError, match="random"):
+        ag.jit(lambda x: x + random.random()).lower(1.0)
+
+
+def test_new_pickles_name_only_public_paths():
+    for f in ag.jit(ag.sin, assume_pure=True), ag.vmap(ag.sin, reduce="sum"):
+        stored = pickle.dumps(f)
+        assert b"compiler" not in stored
+        assert pickle.loads(stored)([0.5]) == f([0.5])
+
+
+@pytest.mark.parametrize("reduce", [None, "sum"])
+def test_rows_after_one_that_changes_state_count_once(reduce):
+    gain = [1.0]
+
+    def f(x):
+        if x > 2:
+            gain[0] = 10.0
+        return gain[0] * x
+
+    with steps_aside("`gain`"):
+        found = ag.vmap(f, reduce=reduce)([1.0, 2.0, 3.0, 1.0, 2.0])
+    assert found == (63 if reduce else [1, 2, 30, 10, 20])
 
 
 @pytest.mark.parametrize(
@@ -144,7 +320,7 @@ def test_a_number_that_keeps_changing_steps_aside_soon(f, runs):
 
 
 def test_too_many_paths(runs, monkeypatch):
-    monkeypatch.setattr(tracing, "MAX_PATHS", 5)
+    monkeypatch.setattr(versions, "MAX_PATHS", 5)
     f = ag.jit(sorted)
     with steps_aside("so many paths.*ag.where") as caught:
         assert all(f(list(p)) == [1, 2, 3, 4] for p in itertools.permutations([1.0, 2.0, 3.0, 4.0]))
@@ -164,8 +340,6 @@ def test_state_that_changes_before_every_call(runs):
 @pytest.mark.parametrize(
     "f",
     [
-        lambda n: n & 1,
-        lambda n: (n & 0b1010, n | 6, 5 ^ n, ~n, n & -4, n << 2, n >> 1, n & (n > 2)),
         lambda n: (n // 3, n % 3, divmod(n, -2), n / 2, n > 1, n**2, -n),
         lambda n: (n * 6364136223846793005 + 1) % 1000,
         lambda n: 2**n,
@@ -179,13 +353,22 @@ def test_integers_stay_integers(f):
         same(single(n), f(n))
 
 
+@pytest.mark.parametrize(
+    "f",
+    [lambda n: n & 1, lambda n: (n | 6, 5 ^ n), lambda n: ~n, lambda n: n << 2, lambda n: n >> 1],
+)
+def test_arithmetic_on_bits_steps_aside(f):
+    single = ag.jit(f)
+    with steps_aside("test_tracing.py, line"):
+        for n in 0, 1, 2, 3, 7, -1, -6, 70, 1001:
+            same(single(n), f(n))
+
+
 def test_integers_that_a_float_cannot_hold():
     f = ag.jit(lambda n: n % 2)
     assert [f(n) for n in (2, 2**53 + 1, 10**400 + 1)] == [0, 1, 1]
     assert ag.vmap(lambda n: n + 1)([1, 2**60]) == [2, 2**60 + 1]
-    assert ag.vmap(lambda n: n & 1)(np.arange(4)).tolist() == [0, 1, 0, 1]
-    wraps = ag.jit(lambda a: (a + 200) / 2)
-    assert [wraps(np.array([n], np.uint8))[0] for n in (0, 100)] == [100, 22]
+    assert ag.vmap(lambda n: n % 2)(np.arange(4)).tolist() == [0, 1, 0, 1]
 
 
 def test_an_array_of_integers_cuts_short_what_is_stored_in_it():
@@ -215,8 +398,10 @@ def test_a_bool_stays_a_bool():
         return -x if flag is False else x
 
     single = ag.jit(f)
-    assert [single(1.0, flag) for flag in (True, False, 0, 0.0, None)] == [1, -1, 1, 1, 1]
-    assert ag.vmap(f)([1.0, 1.0], [True, False]) == [1, -1]
+    with steps_aside("`is`"):
+        assert [single(1.0, flag) for flag in (True, False, 0, 0.0, None)] == [1, -1, 1, 1, 1]
+    same(ag.jit(lambda flag: [flag, str(flag)])(True), [True, "True"])
+    assert ag.vmap(lambda x, flag: x if flag else -x)([1.0, 1.0], [True, False]) == [1, -1]
     masked = ag.jit(lambda x, mask: np.where(~mask, x, 0.0).sum())
     assert [masked(np.ones(2), np.array(m)) for m in ([True, False], [False, False])] == [1, 2]
 
@@ -379,10 +564,11 @@ def test_static_arguments_are_told_apart():
         assert f(1.0, k) == (1, repr(k))
 
 
+@pytest.mark.filterwarnings("ignore:.*cannot work with int8")
 def test_arrays_of_any_layout():
     base = np.arange(60.0).reshape(10, 6)
     unaligned = np.frombuffer(b"\0" + base.tobytes(), offset=1).reshape(10, 6)
-    layouts = [base[::-1, ::2], base.T, base.astype(">f4"), base.astype(np.int8), unaligned]
+    layouts = [base[::-1, ::2], base.T, base.astype(">f8"), base.astype(np.int8), unaligned]
     layouts += [np.broadcast_to(base[0], (7, 6)), base.astype(object)]
     for array in layouts:
         expected = np.asarray(array, float).sum(axis=1).tolist()
@@ -458,7 +644,7 @@ def test_calls_from_two_threads():
         assert all(pool.map(work, range(8)))
 
 
-def test_a_short_cut_sees_what_has_changed():
+def test_a_second_call_sees_what_has_changed():
     gains, weight, xs = [2.0], Value(1.0), np.ones(3)
     f = ag.vmap(lambda x: gains[0] * x + weight)
     assert [f(xs)[0], f(xs)[0]] == [3, 3]
@@ -468,15 +654,15 @@ def test_a_short_cut_sees_what_has_changed():
     assert f(xs)[0] == 15
 
 
-def test_a_short_cut_is_not_mixed_up_with_another_threads_call(monkeypatch):
-    f, fill = ag.vmap(lambda x: x.sum()), row_paths.Paths.fill
+def test_a_call_is_not_mixed_up_with_another_threads_call(monkeypatch):
+    f, fill = ag.vmap(lambda x: x.sum()), row_paths.RowVersion.fill
 
     def fill_while_another_calls(*args):
         monkeypatch.undo()
         f(np.ones((7, 3)))
         return fill(*args)
 
-    monkeypatch.setattr(row_paths.Paths, "fill", fill_while_another_calls)
+    monkeypatch.setattr(row_paths.RowVersion, "fill", fill_while_another_calls)
     assert [f(np.ones((7, 2))).tolist() for _ in range(2)] == [[2.0] * 7] * 2
 
 

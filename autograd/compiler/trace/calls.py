@@ -3,137 +3,105 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import operator
 from collections.abc import Callable, Sequence
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
-from ...engine import Value
-from ...transforms.derivatives import argument
+from ...engine import Scalar, Value
+from ...transforms import trees
 from ...transforms.differentiate import AnyFunction, call_on_values
+from ...transforms.nodes import argument
 from ...value import mode
-from ...value.errors import NotCompilable, TooLarge
+from ...value.errors import TooLarge
 from . import forms
-from .guards import Recorder
 
 
 class Call:
-    """`plain()` is the real call, and `on(scalars)` is the same with these for its `numbers`."""
+    """`plain()` is the real call, and `on_scalars` is the same with others for its `numbers`."""
 
     def __init__(
         self,
-        plain: Callable[[], Any],
-        on: Callable[[list[Any]], Any],
-        numbers: Callable[[], list[Any]],
+        plain: Callable[[], object],
+        on_scalars: Callable[[list[Scalar]], object],
+        numbers: Callable[[], list[Scalar]],
     ) -> None:
-        self._plain, self._on, self._numbers = plain, on, numbers
-        self._answers: list[Any] = []
-        self.has_left_no_mark: Callable[[], bool] = lambda: True  # so it may run a second time
+        self.plain, self.on_scalars, self.numbers = plain, on_scalars, numbers
+        self.answers: list[object] = []  # one, once it has run
+        self.is_repeatable: Callable[[], bool] = lambda: True
 
     @classmethod
-    def of(
-        cls,
-        f: AnyFunction,
-        args: Sequence[Any],
-        options: dict[str, Any],
-        static: Sequence[int] = (),
-    ) -> Call:
-        def taken_apart() -> tuple[forms.Form, list[Any]]:
-            blocks: list[Any] = []
-            return form_of_arguments(args, options, static, blocks), blocks
+    def of(cls, f: AnyFunction, args: Sequence[object], options: dict[str, object]) -> Call:
+        """An argument may be wrapped in a `Static`."""
 
-        def on(scalars: list[Any]) -> Any:
-            form = taken_apart()[0]
-            given = form.fill(iter(scalars))
-            if isinstance(trace := mode.tracing(), Recorder):
-                trace.refuse_stores_that_may_round(form)
-            result = f(*given[0], **given[1])
-            try:
-                is_intact = all(map(operator.is_, form.take(given), scalars))
-            except NotCompilable:
-                is_intact = False
-            if not is_intact and mode.tracing():
-                mode.refuse("change its argument in place", "Change a copy, and return that.")
-            return result
+        def on_scalars(scalars: list[Scalar]) -> object:
+            given = forms.split((args, options))[0].fill(scalars)
+            if trace := mode.tracing():
+                trace.forbid_change(given, "its argument")
+            return f(*given[0], **given[1])
 
-        return cls(lambda: f(*args, **options), on, lambda: forms.scalars_in(taken_apart()[1]))
+        plain = [arg.thing if type(arg) is forms.Static else arg for arg in args]
+        return cls(
+            lambda: f(*plain, **options), on_scalars, lambda: forms.flatten((args, options))[1]
+        )
 
     @classmethod
     def on_lists(
-        cls, f: AnyFunction, inputs: Sequence[Any], shared: Sequence[Any], transforming: bool
+        cls, f: AnyFunction, inputs: Sequence[Scalar], shared: Sequence[Scalar], transforming: bool
     ) -> Call:
         """`f(inputs, shared)`, on lists that are its own to change."""
         numbers = [*inputs, *shared]
 
-        def on(scalars: list[Any]) -> Any:
+        def on_scalars(scalars: list[Scalar]) -> object:
             return f(scalars[: len(inputs)], scalars[len(inputs) :])
 
-        def plain() -> Any:
-            return call_on_values(on, [numbers], {}) if transforming else on(numbers)
+        def plain() -> object:
+            return call.on(numbers) if transforming else on_scalars(numbers)
 
-        return cls(plain, on, lambda: numbers)
+        call = cls(plain, on_scalars, numbers.copy)
+        return call
 
-    def afresh(self, *answer: Any) -> Call:
+    def afresh(self, *answer: object) -> Call:
         """The same call, not yet run; or taken to have given `answer`."""
-        twin = Call(self._plain, self._on, self._numbers)
-        twin._answers += answer
+        twin = Call(self.plain, self.on_scalars, self.numbers)
+        twin.answers += answer
         return twin
 
-    def changed_its_arguments(self) -> bool:
-        """Since `numbers` was first read."""
-        return any(x != y and x == x for x, y in zip_longest(self.numbers, self._numbers()))
+    def on(self, scalars: list[Scalar]) -> object:
+        return call_on_values(self.on_scalars, [scalars], {})
 
-    @functools.cached_property
-    def numbers(self) -> list[Any]:
-        return self._numbers()
+    def answer(self, is_pure: bool) -> object:
+        """What `run` gives, as plain numbers. It runs only the first time that this is asked."""
+        if not self.answers:
+            self.answers.append(trees.without_values(self.run(is_pure)))
+        return self.answers[0]
 
-    def on(self, scalars: list[Any]) -> Any:
-        return call_on_values(self._on, [scalars], {})
-
-    def answer(self, is_pure: bool) -> Any:
-        """What the function gives. It runs only the first time that this is asked."""
-        if not self._answers:
-            with np.errstate(all="ignore" if is_pure else None):  # as quiet as machine code
-                self._answers.append(self._run(is_pure))
-        return self._answers[0]
-
-    def _run(self, is_pure: bool) -> Any:
+    def run(self, is_pure: bool) -> object:
         """Plain numbers have no `.exp()`, and give up at 1 / 0. Then Values have the answer."""
         try:
-            result = self._plain()
+            with np.errstate(all="ignore" if is_pure else None):  # as quiet as machine code
+                result = self.plain()
             if is_pure and type(result) is complex:  # as from (-8.0) ** 0.5
                 with contextlib.suppress(Exception):
-                    return self._on_values(float, np.floating, int)
+                    return self._on_values(float, int)
             return result
         except (TooLarge, MemoryError):
             raise
         except Exception as error:
             owner, name = getattr(error, "obj", None), getattr(error, "name", None)
-            lacks_method = type(owner) in forms.NUMBERS and hasattr(Value, str(name))
-            if not (lacks_method or (is_pure and self.has_left_no_mark())):
+            lacks_method = isinstance(owner, (float, int, np.number)) and hasattr(Value, str(name))
+            if not (lacks_method or (is_pure and self.is_repeatable())):
                 raise
-            failure: Exception = error
-        for kinds in (float, np.floating), (float, np.number, int):  # an int may be an index
+            failure = error
+        for kinds in (float,), (float, int, np.int64):  # an int may be an index
             try:
                 return self._on_values(*kinds)
             except Exception as error:
                 failure = error if isinstance(failure, AttributeError) else failure
         raise failure
 
-    def _on_values(self, *kinds: type[Any]) -> Any:
+    def _on_values(self, *kinds: type[Any]) -> object:
+        numbers = self.numbers()
         return self.on(
-            [
-                argument(x) if isinstance(x, kinds) and type(x) is not bool else x
-                for x in self.numbers
-            ]
+            [argument(x) if isinstance(x, kinds) and type(x) is not bool else x for x in numbers]
         )
-
-
-def form_of_arguments(
-    args: Sequence[Any], options: dict[str, Any], static: Sequence[int], blocks: list[Any]
-) -> forms.Form:
-    given = [forms.Static(arg) if i in static else arg for i, arg in enumerate(args)]
-    return forms.split((tuple(given), options), blocks)

@@ -5,34 +5,32 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-import operator
 import sys
 import threading
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ... import engine
 from ...arrays.scalars import is_condition
-from ...engine import Value, topological_sort
-from ...numerics.operation import Scalar
-from ...operations import divide
-from ...rules.choices import maximum, minimum, where
+from ...engine import Scalar, Value, topological_sort
+from ...rules.choices import minimum, where
 from ...rules.probabilities import largest
-from ...rules.rounding import floor
-from ...transforms.derivatives import ancestors, argument
-from ...transforms.nodes import now
+from ...rules.rounding import copysign, floor
+from ...transforms.nodes import ancestors, argument, now
 from ...value import mode
-from ...value.errors import OUR_FOLDER, NotCompilable, is_installed, users_line
-from .forms import Form
+from ...value.errors import NotCompilable, is_installed, users_line
+from . import forms, safe
 from .reach import Reach
+from .reader import unvisited
 
-COMPARISONS = {"<", "<=", ">", ">=", "=="}
-ROUNDINGS = {"floor", "ceil", "trunc", "rint"}
+_COMPARISONS = {"<", "<=", ">", ">=", "=="}
+_ROUNDINGS = {"floor", "ceil", "trunc", "rint"}
 _OPERATORS = {"add", "subtract", "multiply", "negate", "absolute", "power", "remainder"}
 _KEEP_WHOLE = _OPERATORS | {"floor_divide", "identity", "minimum", "maximum", "where", "sum", "dot"}
-EXACT = 2.0**53 - 1  # a float holds every integer up to here
+_PASS_FLOATS = "Use floats, or build the array in one go."
 
 
 class Guard(NamedTuple):
@@ -40,76 +38,71 @@ class Guard(NamedTuple):
     expected: bool
     number: str = ""  # what the condition compares with, if it pins a number down
 
-    @property
-    def decision(self) -> tuple[bool, str]:
-        return self.expected, self.number
-
 
 class Recorder:
     """The `mode.Trace` of one run."""
 
     def __init__(self, reach: Reach) -> None:
         self.reach, self.first_node = reach, now()
-        self.must_be_finite: list[Any] = []
-        self.follows: dict[int, Value] = {}
+        self.must_be_finite: list[Scalar] = []
         self.refusal: NotCompilable | None = None
         self.guards: list[Guard] = []
         self.last_branch = ""  # these two are places in the user's code, for messages
         self.reads_number = ""  # where it took a number that is unlikely to come again
-        self.dtypes = set(reach.dtypes)
+        self.whole: dict[int, bool] = {}  # whether a node stands for an integer or a bool
+        self._numpys: set[int] = set()  # the leaves that stand for NumPy's scalars
         self._operands = 0
-        # Nodes that stand for integers, and for NumPy's scalars. A bool is always a comparison.
-        self._integers: set[int] = set()
-        self._numpys: set[int] = set()
+        self._frozen: dict[int, tuple[object, object, str]] = {}
 
-    def argument(self, number: Any) -> Value:
+    def argument(self, number: float) -> Value:
         """The leaf that stands for a plain number."""
         leaf = argument(float(number))
-        if type(number) is not float:
-            if isinstance(number, np.generic):
-                self.dtypes.add(number.dtype)
-                self._numpys.add(leaf.order)
-            if type(number) is int or isinstance(number, np.integer):
-                self._integers.add(leaf.order)
+        if isinstance(number, np.generic):
+            self._numpys.add(leaf.order)
+        if not isinstance(number, float):
+            self.whole[leaf.order] = True
         return leaf
 
-    def stand_in(self, number: Any, leaf: Value) -> Any:
-        """What the function is given. Nothing can pass for True in `flag is True`: so, a guard."""
-        if type(number) is bool and leaf == number:
-            return number
-        return leaf > 0 if type(number) is np.bool_ else leaf
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[None]:
+        token = mode.trace.set(self)
+        try:
+            with np.errstate(all="ignore"):
+                yield
+            while self._frozen:
+                tree, contents, name = self._frozen.popitem()[1]
+                if forms.contents(tree) != contents:
+                    mode.refuse(f"change {name} in place", "Build a new one, as with np.where.")
+        finally:
+            mode.trace.reset(token)
+            if self.refusal:
+                raise self.refusal
 
-    def refuse_stores_that_may_round(self, arguments: Form) -> None:
-        """An array of integers cuts short what is stored in it. One of Values cannot know to."""
-        for leaf in arguments.leaves() if self.reach.stores_items else ():
-            kind = leaf.kind if leaf.dtype is None else leaf.dtype
-            may_be_array = leaf.kind is np.ndarray or self.reach.may_name("array", "asarray")
-            if may_be_array and np.dtype(kind).kind in "iub":
-                mode.refuse(
-                    f"store items {self.reach.stores_items} in what may be an array of integers",
-                    "Pass floats, or build the array in one go.",
-                )
-
-    def is_integer(self, x: Any) -> bool:
-        return (
-            x.order in self._integers if isinstance(x, Value) else isinstance(x, (int, np.integer))
-        )
-
-    def note_integer(self, node: Value) -> None:
-        self._integers.add(node.order)
-
-    def notes(self) -> tuple[int, ...]:
-        """Changes whenever anything is noted."""
-        return len(self.guards), len(self.follows), len(self.must_be_finite)
+    def forbid_change(self, tree: object, name: str) -> None:
+        if id(tree) not in self._frozen:
+            self._frozen[id(tree)] = tree, forms.contents(tree), name
 
     def count_operands(self, n: int) -> None:
         self._operands += n
         mode.check_size(self._operands // 4)  # four take as much memory as a node
 
-    def on_value_read(self, node: Any, how: str) -> None:
+    def on_numpy_call(self, operands: Iterable[object], dtype: object = None) -> None:
+        for thing in operands:
+            if isinstance(thing, (np.ndarray, np.generic)):
+                forms.check_dtype(thing.dtype)
+        forms.check_dtype(np.dtype(dtype))  # type: ignore[call-overload]
+
+    def on_store(self, array: NDArray[np.object_], items: NDArray[np.object_]) -> None:
+        """An array of integers or bools rounds what it is given. One of Values cannot know to."""
+        for has_type in self.is_whole, is_condition:
+            if all(map(has_type, array.flat)) and not all(map(has_type, items.flat)):
+                mode.refuse("store that in an array of integers or bools", _PASS_FLOATS)
+
+    def on_value_read(self, node: Value, how: str) -> None:
         if how == "bool":
-            self.guards.append(Guard(node, node.peek() != 0))
-            self.last_branch = self.last_branch if len(self.guards) > 99 else users_line()
+            self._guard(Guard(node, node.peek() != 0))
+        elif how == "~":
+            self._require_numpys_bool(node)
         elif how not in ("data", "index", "text"):
             mode.refuse(
                 "set a Value's number, or use .grad or backward()",
@@ -118,152 +111,108 @@ class Recorder:
         elif how != "text" or not self._is_printing():
             self._pin(node, how)
 
+    def _guard(self, guard: Guard) -> None:
+        self.guards.append(guard)
+        if len(self.guards) < 100:  # finding the line is slow
+            self.last_branch = users_line()
+
     def _pin(self, node: Value, how: str) -> None:
+        """Guard that the node has this very number."""
         number = node.peek()
         if how == "index" and not number.is_integer():
             mode.refuse("turn a traced number into a float", "Write ag.exp(x) for math.exp(x).")
-        is_whole = is_condition(node) or _name(node) in ROUNDINGS or bool(self._integers)
-        is_whole = is_whole or (how == "index" and node.op is not None)
+        is_whole = self.is_whole(node) or (how == "index" and node.op is not None)
         if not (is_whole and number.is_integer()):
             self.reads_number = self.reads_number or users_line() or " "
-        same: Any = node + 0.0 == node if number != number else +node == number
-        if (
-            number == 0 and _name(node) not in ROUNDINGS
-        ):  # -0 is another number, to `math.atan2` or in print
-            same = minimum(same, divide(1.0, node) == divide(1.0, number))
-        self.guards.append(Guard(same, number == number, repr(number)))
-        self.last_branch = self.last_branch if len(self.guards) > 99 else users_line()
+        is_same: Value = +node == (node if math.isnan(number) else number)  # type: ignore[assignment]
+        if number == 0 and not self.is_whole(node):  # -0 is another number, to `math.atan2` say
+            is_same = minimum(is_same, copysign(1.0, node) == copysign(1.0, number))
+        self._guard(Guard(is_same, not math.isnan(number), repr(number)))
 
     def _is_printing(self) -> bool:
-        frame = _caller()
+        frame = sys._getframe()
+        while frame.f_back and is_installed(frame.f_code.co_filename):
+            frame = frame.f_back
         return (frame.f_code, frame.f_lineno) in self.reach.printing
 
-    # `&`, `|`, `^`, `~`, `<<` and `>>`. The plain run has shown that the operands have them.
-
-    def bitwise(self, symbol: str, x: Any, y: Any = None) -> Any:
-        if symbol == "~":
-            return self._invert(x)
-        if symbol in "<<>>":
-            return x * 2 ** _index(y) if symbol == "<<" else x // 2 ** _index(y)
-        if is_condition(x) and is_condition(y):
-            return x != y if symbol == "^" else (minimum if symbol == "&" else maximum)(x, y) > 0
-        x, y = (x, y) if isinstance(x, Value) else (y, x)
-        both = _masked(x, 1) * y if is_condition(y) else _masked(x, _index(y))
-        return both if symbol == "&" else x + y - both * (1 if symbol == "|" else 2)
-
-    def _invert(self, x: Value) -> Any:
+    def _require_numpys_bool(self, condition: Value) -> None:
         """`~` is "not" for NumPy's bools, but -1 - x for Python's."""
-        if not (is_condition(x) and self.dtypes):
-            return -1 - x
-        is_array = sys._getframe(3).f_code.co_filename.startswith(OUR_FOLDER)
-        if not is_array and not all(
-            node.order in self._numpys
-            or _name(node) in _OPERATORS | COMPARISONS | {"divide", "minimum", "maximum"}
-            for node in topological_sort(x)
+        keeps_type = _OPERATORS | _COMPARISONS | {"divide", "minimum", "maximum", "identity"}
+        if self.reach.may_name("item", "tolist") or not all(
+            node.order in self._numpys or _name(node) in keeps_type
+            for node in topological_sort(condition)
         ):
-            bool(x)  # it may be either, so have each outcome compared with a plain run
-        return x == 0
+            mode.refuse("tell whether ~ means `not` here", "Write `== 0` after the comparison.")
 
-    def guard_arithmetic(
-        self, results: Sequence[Scalar], ints: list[Scalar], ops: set[str]
-    ) -> None:
-        """Where bools and integers would not behave as floats do, leave the call to Python.
+    def is_whole(self, x: Scalar) -> bool:
+        """Whether a plain run may have an integer or a bool here."""
+        if not isinstance(x, Value):
+            return isinstance(x, (int, np.integer, np.bool_))
+        if x.order not in self.whole:
+            for node in unvisited([x], self.whole, self.first_node):
+                name = _name(node) if node.order >= self.first_node else ""
+                terms = node.operands[1:] if name == "where" else node.operands
+                self.whole[node.order] = (
+                    all(map(self.is_whole, terms))
+                    if name in _KEEP_WHOLE
+                    else name in _ROUNDINGS or name in _COMPARISONS
+                )
+        return self.whole[x.order]
 
-        `ints` are the results that must be integers. `ops` are the operations in the graph.
+    def check_whole_numbers(self, results: Sequence[Scalar], ops: Iterable[str] = "<") -> None:
+        """Where integers and bools would not behave as floats do, leave the call to Python.
+
+        `ops` are the operations in the graph. Most graphs need no search.
         """
-        if not (self._integers or ints or ops & ROUNDINGS or (self.dtypes and ops & COMPARISONS)):
+        uses_numpy, has_integers = self._numpys or self.reach.uses_numpy, any(self.whole.values())
+        if not has_integers and (
+            _ROUNDINGS | _COMPARISONS if uses_numpy else _ROUNDINGS
+        ).isdisjoint(ops):
             return
-        roots = [*results, *self.follows.values(), *[guard.condition for guard in self.guards]]
-        integers = [x for x in ints if isinstance(x, Value)]
-        for node in ancestors([x for x in roots if isinstance(x, Value)], self.first_node):
-            name = _name(node)
-            if (
-                name == "add"
-                and self.dtypes
-                and len(node.parents) == 2
-                and all(map(is_condition, node.parents))
-            ):
-                bool(minimum(*node.operands))  # True + True is 2 in Python, and True in NumPy
-            elif name in ROUNDINGS:
-                self._integers.add(node.order)
-            elif node.order in self._integers or self._stays_whole(node):
-                self._integers.add(node.order)
+        roots = [x for x in results if isinstance(x, Value)]
+        integers = []
+        for node in ancestors(roots + [guard.condition for guard in self.guards], self.first_node):
+            if uses_numpy and _name(node) == "add" and all(map(is_condition, node.operands)):
+                mode.refuse("tell whether True + True is 2 or True", "Write 1 * a + b, or a | b.")
+            if self.is_whole(node) and not is_condition(node):
                 integers.append(node)
-        for result in ints:
-            is_whole = floor(result) == result  # 2 ** n is an int only for some n
-            if isinstance(result, Value) and self.is_integer(result) and math.isnan(result.peek()):
-                # It comes from a scan, and has no number yet to branch on.
-                self.must_be_finite.append(where(is_whole, 0.0, math.nan))
-            else:
-                bool(is_whole)
         if integers:
-            limits = [np.iinfo(dtype) for dtype in self.dtypes if dtype.kind in "iu"]
-            high = min([EXACT, *[limit.max for limit in limits]])
-            sizes = [abs(node) for node in integers]
-            if any(limit.min == 0 for limit in limits):
-                sizes += [high - node for node in integers]
-            self.must_be_finite.append(where(largest(*sizes) <= high, 0.0, math.nan))
+            self.refuse_unseen_stores()
+            is_exact = largest(*map(abs, integers)) <= forms.EXACT
+            self.must_be_finite.append(where(is_exact, 0.0, math.nan))
 
-    def _stays_whole(self, node: Value) -> bool:
-        if not self._integers or _name(node) not in _KEEP_WHOLE:
-            return False
-        found = False
-        for parent, number in zip(*node.sources()):
-            if parent is not None and parent.order in self._integers:
-                found = True
-            elif not (number.is_integer() if parent is None else is_condition(parent)):
-                return False
-        return found
+    def refuse_unseen_stores(self) -> None:
+        """Call this if the trace has integers, since `on_store` does not hear of every array."""
+        if self.reach.uses(*safe.STORES) and self.reach.uses(*safe.UNSEEN_ARRAYS):
+            mode.refuse("store items in what may be an array of integers", _PASS_FLOATS)
+
+    def require_integer(self, result: Value) -> None:
+        """The plain run gave an int here, but 2 ** n, for one, is an int only for some n."""
+        is_integer = floor(result) == result
+        if self.is_whole(result) and math.isnan(result.peek()):  # a scan's has no number yet
+            self.must_be_finite.append(where(is_integer, 0.0, math.nan))
+        else:
+            bool(is_integer)
 
 
 def _name(node: Value) -> str:
     return node.op.name if node.op else ""
 
 
-def _index(n: Any) -> int:
-    return int(n) if isinstance(n, np.bool_) else operator.index(n)
-
-
-def _masked(n: Any, mask: int) -> Any:
-    """n & mask, as arithmetic."""
-    if mask < 0:
-        return n - _masked(n, ~mask)
-    if mask & (mask + 1) == 0:
-        return n % (mask + 1)
-    return sum(n // 2**bit % 2 * 2**bit for bit in range(mask.bit_length()) if mask >> bit & 1)
-
-
-def _caller() -> Any:
-    """The innermost frame that is not a library's."""
-    frame: Any = sys._getframe()
-    while frame.f_back and is_installed(frame.f_code.co_filename):
-        frame = frame.f_back
-    return frame
-
-
-class _PastTheLimit:
-    """The clock once a trace has used up its nodes. Other threads still get their numbers."""
-
-    def __init__(self, clock: Iterator[int]) -> None:
-        self.clock, self.thread = clock, threading.get_ident()
-
-    def __iter__(self) -> Iterator[int]:
-        return self
-
-    def __next__(self) -> int:
-        if threading.get_ident() == self.thread:
-            mode.check_size(mode.MAX_TRACED_NODES + 1)
-        return next(self.clock)
-
-
 @contextlib.contextmanager
 def node_limit() -> Iterator[None]:
     """Refuse a graph as it grows, at no cost to the engine."""
+
+    def past_the_limit() -> int:
+        if threading.get_ident() == thread:  # other threads still get their numbers
+            mode.check_size(mode.MAX_TRACED_NODES + 1)
+        return next(counter)
+
     with mode.one_trace_at_a_time:
-        clock = engine.counter
-        allowed = itertools.islice(clock, mode.MAX_TRACED_NODES)
+        counter, thread = engine.counter, threading.get_ident()
+        allowed = itertools.islice(counter, mode.MAX_TRACED_NODES)
         try:
-            engine.counter = itertools.chain(allowed, _PastTheLimit(clock))
+            engine.counter = itertools.chain(allowed, iter(past_the_limit, None))
             yield
         finally:
-            engine.counter = clock
+            engine.counter = counter

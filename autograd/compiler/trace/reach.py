@@ -6,11 +6,13 @@ a container. It stands for later calls only if all of those can be watched, and 
 
 from __future__ import annotations
 
+import contextlib
 import copyreg
+import enum
 import fractions
-import functools
 import operator
 import os
+import re
 import sys
 import types
 from collections.abc import Iterable, Sequence
@@ -21,7 +23,6 @@ import numpy as np
 
 from ...engine import Value
 from ...transforms.differentiate import Transformed
-from ...value import mode
 from ...value.errors import NotCompilable, is_installed
 from . import safe
 from .names import How, uses
@@ -31,11 +32,9 @@ from .snapshot import MISSING, Snapshot
 _FLAT = {*safe.IMMUTABLE, bool, Value} - {str}
 _CHANGERS = {*safe.STORES, *(name for kind in safe.CONTAINERS for name in dir(kind))}
 _CONSTRUCTORS = "__new__", "__init__", "__post_init__", "__init_subclass__"
-_ASK_THEIR_OWN_CLASS = {f"__{name}__" for name in ("eq", "lt", "le", "gt", "ge", "repr", "str")}
-_ASK_THEIR_OWN_CLASS |= {"__setattr__", "__delattr__"}  # as a frozen dataclass's do
+# These methods, as a dataclass has them, compare only their own class.
+_ASK_THEIR_OWN_CLASS = re.compile("__(eq|lt|le|gt|ge|repr|str|setattr|delattr)__")
 _ON_THE_HEAP, _IMMUTABLE = 1 << 9, 1 << 8  # a class written in Python has the first flag alone
-_VOUCH = "Pass what it gives as an argument or, if that never changes, say assume_pure=True."
-_TELLS_APART = "Treat numbers and Values alike, as arithmetic and autograd's functions do."
 
 
 class Found(NamedTuple):
@@ -46,15 +45,13 @@ class Found(NamedTuple):
 class Reach:
     """Raises `NotCompilable` at the first thing that is not known to be safe."""
 
-    def __init__(self, roots: Sequence[Any], assume_pure: bool = False) -> None:
-        if mode.tracing():
-            mode.refuse("start a compiled job of its own", "Call the model on each row.")
+    def __init__(self, roots: Sequence[object], assume_pure: bool = False) -> None:
         self.roots, self.assume_pure, self.snapshot = roots, assume_pure, Snapshot()
         self.may_write = False  # a guess, which only decides the order of two runs
-        self.stores_items = ""  # where, if anywhere
-        self.may_draw = False  # whether it may build a network, whose weights may be random
         self.printing: set[tuple[types.CodeType, int]] = set()  # lines that call print
-        self.dtypes: set[Any] = set()  # not empty if NumPy's numbers may be met
+        self._used: set[object] = set()  # all the names in the user's code
+        self._with = ""  # where it has a `with`
+        self._has_doubts = False
         self._packages = {module_of(root).partition(".")[0] for root in roots if callable(root)}
         self._packages -= {"autograd", "numpy", *sys.stdlib_module_names}
         self._seen: dict[int, Found] = {}
@@ -64,7 +61,9 @@ class Reach:
         self._defined: set[str] = set()  # attributes of the user's own objects
         self._owners: dict[int, tuple[Found, set[str]]] = {}  # with the names followed so far
         self._finds_attributes = ""
-        self._pending = [Found(getattr(r, "__name__", type(r).__name__), r) for r in roots]
+        self._pending: list[Found] = []
+        for root in roots:
+            self._add(getattr(root, "__name__", type(root).__name__), [root])
         while self._pending:
             while self._pending:
                 found = self._pending.pop()
@@ -74,19 +73,25 @@ class Reach:
             for owner, done in list(self._owners.values()):  # new code names more attributes
                 self._follow_names(*owner, done)
         self._check_that_numbers_pass_for_plain()
+        # An error that `with` swallows or NumPy raises would be a branch that no guard checks.
+        if self._with and (self._has_doubts or "__exit__" in self._defined):
+            raise _unseen_branch(self._with)
+        if self.reaches(np.errstate) and self._text & {"raise", "call"}:
+            raise _unseen_branch("an `np.errstate` that raises")
+        self.may_write |= self.uses(*_CHANGERS)
+        things = [found.thing for found in self._seen.values()]
+        self.uses_numpy = any(module_of(thing).startswith("numpy") for thing in things)
+        # A `vmap` that adds up its rows calls `scan` too.
+        self.may_loop = any(
+            (x.kind if isinstance(x, Transformed) else x.__name__) in ("scan", "vmap")
+            for x in things
+            if isinstance(x, (Transformed, types.FunctionType))
+        )
         if self._names.keys() & {"parameters", "requires_grad", "label"}:
             read = operator.attrgetter("requires_grad", "label")
             self.snapshot.computed("a Value", lambda: list(map(read, self._values)))
 
-    @property
-    def may_loop(self) -> bool:
-        """Whether it may call `scan`, as a `vmap` that adds up its rows does too."""
-        things = [found.thing for found in self._seen.values()]
-        made = [thing.kind for thing in things if isinstance(thing, Transformed)]
-        named = [thing.__name__ for thing in things if type(thing) is types.FunctionType]
-        return "vmap" in made + named or "scan" in named
-
-    def reaches(self, thing: Any) -> bool:
+    def reaches(self, thing: object) -> bool:
         return id(thing) in self._seen
 
     def reaches_a_value(self) -> bool:
@@ -100,16 +105,26 @@ class Reach:
         """Whether the user's code may use an attribute with one of these names."""
         return bool(self._finds_attributes or self._names.keys() & attributes)
 
-    def _doubt(self, name: str, thing: Any) -> None:
+    def uses(self, *names: str) -> bool:
+        """Whether the user's code has a variable or an attribute with one of these names."""
+        return not self._used.isdisjoint(names)
+
+    def forbid_mutation(self, roll_back: bool) -> contextlib.AbstractContextManager[None]:
+        """Refuse a run that changes what is watched, unless the user has vouched for it."""
+        return contextlib.nullcontext() if self.assume_pure else self.snapshot.held(roll_back)
+
+    def _doubt(self, name: str, thing: object) -> None:
+        self._has_doubts = True
         package = (module_of(thing) or "builtins").partition(".")[0]
         if not self.assume_pure or package in safe.THREAD_PACKAGES:
             what = getattr(thing, "__name__", None) or f"a {type(thing).__name__}"
             raise NotCompilable(
                 f"compiled code cannot watch {name}, which is {what} from {package}, and may keep "
-                f"state or draw noise. {_VOUCH}"
+                "state or draw noise. Pass what it gives as an argument or, if that never changes, "
+                "say assume_pure=True."
             )
 
-    def _add(self, name: str, things: Iterable[Any]) -> None:
+    def _add(self, name: str, things: Iterable[object]) -> None:
         for thing in things:
             if type(thing) is Value:
                 self._values.append(thing)
@@ -120,10 +135,8 @@ class Reach:
         kind, watch = type(thing), self.snapshot
         if kind is str:
             self._text.update(thing.split("."))
-        elif kind in _FLAT or kind is fractions.Fraction or isinstance(thing, np.dtype):
+        elif kind is fractions.Fraction or isinstance(thing, (np.dtype, np.number, np.bool_)):
             pass
-        elif isinstance(thing, (np.number, np.bool_)):
-            self.dtypes.add(thing.dtype)
         elif kind is list and set(map(type, thing)) == {Value}:
             watch.weights(name, thing)
             self._values += thing
@@ -131,11 +144,10 @@ class Reach:
             self._add(name, watch.container(name, thing) if kind in safe.CONTAINERS else thing)
         elif kind is np.ndarray or (isinstance(thing, np.ndarray) and is_ours(kind)):
             watch.array(name, thing)
-            self.dtypes.add(thing.dtype)
             self._add(name, np.asarray(thing).flat if thing.dtype.hasobject else ())
         elif kind is ContextVar:
             watch.computed(name, lambda: id(thing.get(None)))
-            self._add(name, [] if is_ours(held := thing.get(None)) else [held])
+            self._add(name, [thing.get(None)])
         elif (parts := wrapped_by(thing)) is not None:
             self._add(name, parts)
         elif kind in safe.FIND_ATTRIBUTES or kind is operator.itemgetter:
@@ -155,12 +167,10 @@ class Reach:
             self._doubt(name, thing)
         elif any(thing is finder for finder in safe.FIND_ATTRIBUTES):
             self._finds_attributes = name
-        elif isinstance(thing, type) and module_of(thing).startswith("autograd.nn"):
-            self.may_draw = True
+        elif isinstance(thing, type):
+            self._add(name, getattr(thing, "reads_context", ()))
         elif kind is types.FunctionType and is_ours(thing):  # it may hold the user's callback
             self._add(name, [cell.cell_contents for cell in thing.__closure__ or ()])
-        elif module_of(thing).startswith("numpy") or kind is np.ufunc:
-            self.dtypes.add(np.dtype(thing if thing in (np.float32, np.float16) else float))
 
     def _visit_function(self, function: Any) -> None:
         watch, name, code = self.snapshot, function.__name__, function.__code__
@@ -179,19 +189,18 @@ class Reach:
             where = f"`{use.name}` {place}"
             if use.how is How.VARIABLE and use.name == "print":
                 self.printing.add((use.code, use.line))
-            if use.how is How.UNSEEN_BRANCH:
-                raise NotCompilable(
-                    f"compiled code cannot follow `try`, `with` or a class pattern {place}. Test "
-                    "the number with `if` or ag.where."
-                )
-            if use.how is not How.CONSTANT and use.name in safe.STORES:
-                self.stores_items = place
-            if use.how is How.WRITE:
-                self.may_write = True
-            elif use.how is How.CONSTANT:
+            if use.how is How.CONSTANT:
                 self._add(where, [use.name])
-            elif use.name in ("type", "__class__") and name in _ASK_THEIR_OWN_CLASS:
+                continue
+            self._used.add(use.name)
+            if use.name in ("type", "__class__", "is") and _ASK_THEIR_OWN_CLASS.match(name):
                 pass
+            elif use.how is How.UNSEEN_BRANCH:
+                raise _unseen_branch(where)
+            elif use.how is How.WITH:
+                self._with = where
+            elif use.how is How.WRITE:
+                self.may_write = True
             elif use.how is How.ATTRIBUTE:
                 self._names.setdefault(use.name, where)
             elif use.how is How.IMPORT:
@@ -201,16 +210,19 @@ class Reach:
             else:
                 held = watch.variable(where, function.__globals__, use.name)
                 held = function.__builtins__.get(use.name) if held is MISSING else held
-                for key in use.then:  # so that `np.angle` is not taken for every `.angle`
-                    if type(held) is not types.ModuleType or key not in vars(held):
-                        break
-                    where = f"`{held.__name__}.{key}` {place}"
-                    self._defined.add(key)
-                    held = watch.variable(where, vars(held), key)
+                then = list(use.then)  # follow these, or `np.angle` is taken for every `.angle`
+                while then and type(held) is types.ModuleType and then[0] in vars(held):
+                    where = f"`{held.__name__}.{then[0]}` {place}"
+                    self._defined.add(then[0])
+                    held = watch.variable(where, vars(held), then.pop(0))
+                is_no_number = isinstance(held, (enum.Enum, enum.EnumMeta)) or (
+                    callable(held) and not then
+                )
+                if use.is_compared and not is_no_number:
+                    raise _unseen_branch(f"`is` {place}")
                 if held is type:
                     raise _tells_apart(where)
                 self._add(where, [held])
-        self.may_write |= not _CHANGERS.isdisjoint(self._names)
 
     def _visit_instance(self, name: str, thing: Any) -> None:
         watch, kind = self.snapshot, type(thing)
@@ -241,8 +253,8 @@ class Reach:
                 self.snapshot.container(f"an attribute of the class {base.__name__}", base)
                 self.snapshot.attribute(f"the class {base.__name__}", base, "__bases__")
                 self._defined.update(vars(base))
-            elif is_ours(base):  # a `with` block may switch it, as it does dropout
-                self._add(name, _switches(module_of(vars(base).get("__call__", base))))
+            elif is_ours(base):  # it lists any context variables that its methods read
+                self._add(name, getattr(base, "reads_context", ()))
             elif module_of(base) not in safe.CLASS_BUILDERS - {"collections"} and base not in (
                 *(object, tuple, types.SimpleNamespace, *safe.IMMUTABLE),
                 *(BaseException, Exception, ValueError, RuntimeError),
@@ -306,18 +318,13 @@ class Reach:
         return not is_installed(getattr(sys.modules.get(module), "__file__", None) or "")
 
 
-@functools.cache
-def _switches(module: str) -> list[Any]:
-    return [thing for thing in vars(sys.modules[module]).values() if type(thing) is ContextVar]
-
-
-def _constructors(kind: type) -> list[Any]:
+def _constructors(kind: type) -> list[object]:
     bases = [base for base in kind.__mro__[:-1] if not is_ours(base)]
     places = [(base, key) for base in bases for key in _CONSTRUCTORS[:3] if key in vars(base)]
     return [vars(base)[key] for base, key in places if not is_generated(base, key)]
 
 
-def _loads_late(module: Any, name: str) -> bool:
+def _loads_late(module: types.ModuleType, name: str) -> bool:
     if module.__name__.partition(".")[0] in ("numpy", "autograd"):
         return name in dir(module) and hasattr(module, name)
     return True
@@ -325,5 +332,12 @@ def _loads_late(module: Any, name: str) -> bool:
 
 def _tells_apart(where: str) -> NotCompilable:
     return NotCompilable(
-        f"compiled code cannot follow {where}, which can tell a number from a Value. {_TELLS_APART}"
+        f"compiled code cannot follow {where}, which can tell a number from a Value. Treat numbers "
+        "and Values alike, as arithmetic and autograd's functions do."
+    )
+
+
+def _unseen_branch(where: str) -> NotCompilable:
+    return NotCompilable(
+        f"compiled code cannot follow {where}. Test numbers with `if` and `==`, or with ag.where."
     )

@@ -2,80 +2,89 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Container, Sequence, Sized
 
-from ...engine import Value
-from ...numerics.operation import Operation, Scalar
+import numpy as np
+
+from ...engine import Scalar, Value
+from ...numerics.node import by_order
+from ...numerics.operation import OPERATIONS
 from ...transforms import scan_nodes as nodes
 from ...value import mode
 from ..emit.instructions import INSTRUCTIONS
 from ..ir.program import DECOMPOSITIONS, Program, Scan
+from .forms import check_dtype
+
+_COMPILED = {op for name, op in OPERATIONS.items() if name in {*INSTRUCTIONS, *DECOMPOSITIONS}}
+
+
+def unvisited(scalars: Sequence[Scalar], visited: Container[int], since: int) -> list[Value]:
+    """As `ancestors`, but it also stops short of each node whose `order` has been visited."""
+    found = {x.order: x for x in scalars if isinstance(x, Value) and x.order not in visited}
+    queue = list(found.values())
+    for node in queue:  # it grows as we go
+        for x in node.operands if node.order >= since else ():
+            if isinstance(x, Value) and x.order not in found and x.order not in visited:
+                found[x.order] = x
+                queue.append(x)
+    return sorted(queue, key=by_order)
 
 
 class Reader:
     """A node numbered below `start` was captured from outside, and becomes a shared leaf.
 
     `known` gives the instruction for each node's number. Enter the program's own leaves first.
-    `follows` gives, for a leaf made by `Value(x)`, the node x.
+    `checks` are the trace's lists of guards and other checks, which reading can add to.
     """
 
-    def __init__(self, program: Program, start: int, follows: Mapping[int, Value]) -> None:
-        self.program, self.start, self.follows = program, start, follows
+    def __init__(self, program: Program, start: int, checks: Sequence[Sized]) -> None:
+        self.program, self.start, self.checks = program, start, checks
         self.known: dict[int, int] = {}
         self.captured: list[Value] = []
 
     def read(self, scalars: Sequence[Scalar]) -> list[int]:
         """Each one's instruction."""
-        program, known, constant = self.program, self.known, self.program.constant
-        for order, node in sorted(self._unread(scalars).items()):
+        program, known, start = self.program, self.known, self.start
+        for node in unvisited(scalars, known, start):
             op = node.op
-            if order in known:  # by way of a leaf that follows it
-                continue
-            if order < self.start:
-                known[order] = program.new("shared")
+            if node.order < start:
+                found = program.new("shared")
                 self.captured.append(node)
-            elif op is None:
-                x = self.follows.get(order, node.peek())
-                known[order] = self.read([x])[0]
-            elif op.is_built_in and (op.name in INSTRUCTIONS or op.name in DECOMPOSITIONS):
-                args = [
-                    known[p.order] if isinstance(p, Value) else constant(x)
-                    for p, x in zip(node.operands, node.seen)
-                ]
-                known[order] = program.apply(op.name, tuple(args))
+            elif op is None:  # a leaf has an operand only if it was made by `Value(x)`
+                (found,) = self._instructions(node.operands or [node.peek()])
+            elif op in _COMPILED:
+                found = program.apply(op.name, self._instructions(node.operands))
             elif isinstance(op, nodes.Scan):
-                known[order] = self._scan(op)
+                found = self._scan(op)
             elif isinstance(op, nodes.Item):
                 op.is_used = True
                 sort = "final" if op.step is None else "column"
-                known[order] = program.new(sort, known[node.parents[0].order], position=op.place)
+                found = program.new(sort, *self._instructions(node.operands), position=op.place)
                 if op.step is not None:
-                    known[order] = program.new("item", known[order], position=op.step)
+                    found = program.new("item", found, position=op.step)
+            else:  # it compiles as what its forward function does to Values
+                operands = [
+                    x if isinstance(x, Value) else y for x, y in zip(node.operands, node.seen)
+                ]
+                (found,) = self.read([op.forward(*operands)])
+            known[node.order] = found
+        return list(self._instructions(scalars))
+
+    def _instructions(self, scalars: Sequence[Scalar]) -> tuple[int, ...]:
+        found = []
+        for x in scalars:
+            if isinstance(x, Value):
+                found.append(self.known[x.order])
             else:
-                known[order] = self._open(op, node)
-        return [known[x.order] if isinstance(x, Value) else constant(float(x)) for x in scalars]
-
-    def _unread(self, scalars: Sequence[Scalar]) -> dict[int, Value]:
-        known = self.known
-        found = {x.order: x for x in scalars if isinstance(x, Value) and x.order not in known}
-        nodes = list(found.values())
-        for node in nodes:  # grows as we go
-            for parent in node.parents if node.order >= self.start else ():
-                if parent.order not in known and parent.order not in found:
-                    found[parent.order] = parent
-                    nodes.append(parent)
-        return found
-
-    def _open(self, op: Operation, node: Value) -> int:
-        """An operation with no instruction compiles as what its forward function does to Values."""
-        operands = [p if isinstance(p, Value) else x for p, x in zip(node.operands, node.seen)]
-        return self.read([op.forward(*operands)])[0]
+                if isinstance(x, np.generic):
+                    check_dtype(x.dtype)
+                found.append(self.program.constant(float(x)))
+        return tuple(found)
 
     def _scan(self, op: nodes.Scan) -> int:
         """The step becomes a program of its own, which reads the same shared leaves."""
         outer, step, known = self.program, Program(), self.known
-        inner, fixed = Reader(step, self.start, self.follows), []
+        inner, fixed = Reader(step, self.start, self.checks), []
         inner.known = {node.order: step.new("input") for node in op.step.carry + op.step.xs}
         for node in op.fixed:
             if (i := known[node.order]) in outer.constants:
@@ -85,23 +94,19 @@ class Reader:
             else:
                 inner.known[node.order] = step.new("input")
                 fixed.append(i)
-        trace: Any = mode.tracing()
-        noted = trace.notes()
+        n_checks = sum(map(len, self.checks))
         for result in inner.read(op.step.new_carry + op.step.ys):
             step.new("output", result)
-        if trace.notes() != noted:
+        if sum(map(len, self.checks)) != n_checks:
             mode.refuse("repeat a primitive that branches", "Choose with ag.where.")
         xs = [self._series(x, op.length) for x in op.xs]
-        start = [known[node.order] for node in op.start]
-        scan = Scan(step, op.length, op.reverse, len(start), len(xs))
-        return outer.add_scan(scan, start + xs + fixed)
+        scan = Scan(step, op.length, op.reverse, len(op.start), len(xs))
+        return outer.add_scan(scan, self.read(op.start) + xs + fixed)
 
     def _series(self, x: nodes.Source, length: int) -> int:
-        program, known = self.program, self.known
         if isinstance(x, nodes.Column):
-            return program.new("column", known[x.scan.order], position=x.place)
+            return self.program.new("column", self.known[x.scan.order], position=x.place)
         if isinstance(x, dict):
-            zero = program.constant(0.0)
-            items = [known[x[t].order] if t in x else zero for t in range(length)]
-            return program.apply("stack", tuple(items))
-        return program.add_table(x)
+            items = [x.get(t, 0.0) for t in range(length)]
+            return self.program.apply("stack", self._instructions(items))
+        return self.program.add_table(x)

@@ -11,6 +11,7 @@ import fractions
 import functools
 import numbers
 import operator
+import re
 import types
 from typing import Any
 
@@ -19,6 +20,7 @@ import numpy as np
 from ...arrays import routines
 from ...engine import Value
 from ...functions.primitives import Primitive
+from ...numerics.node import Node
 from ...numerics.operation import Operation
 from ...transforms.differentiate import Transformed
 
@@ -26,7 +28,7 @@ _BUILTINS = """abs all any bool complex dict divmod enumerate filter float forma
     hasattr int isinstance iter len list map max min next object pow print range repr reversed round
     set slice sorted str sum super tuple vars zip bin callable chr hash ord"""
 # Those of NumPy's functions that `arrays` has no need to know, since they make or index arrays.
-_NUMPY = """arange diag_indices dtype finfo fromiter geomspace hamming hanning indices ix_
+_NUMPY = """arange diag_indices dtype errstate finfo fromiter geomspace hamming hanning indices ix_
     ndenumerate ndindex ravel_multi_index tri tril_indices triu_indices unravel_index vectorize"""
 _PURE = [
     *(vars(builtins)[name] for name in _BUILTINS.split()),
@@ -40,11 +42,16 @@ _PURE = [
 _PURE_IDS = set(map(id, _PURE))
 PURE_MODULES = {"math", "cmath", "operator", "_operator", "itertools", "_bisect", "numpy.linalg"}
 PURE_MODULES |= {"_heapq", "numbers", "typing", "collections.abc"}
-# Parts of this package that read numbers unseen, or have effects.
-_EFFECTS = ("teaching", "plot", "training", "transforms.differences", "saving.storage")
+# Of this package, the parts that show the tracer every number that they read, and have no effects.
+_PURE_PARTS = "engine operations nn losses optim models functions rules arrays value.methods"
+_PURE_PREFIXES = tuple(f"autograd.{part}." for part in _PURE_PARTS.split())
+_TRANSFORMS = "grad value_and_grad jacobian hessian jvp vjp gradients scan jit vmap"
 
 IMMUTABLE = (type(None), int, float, complex, str, bytes, range, slice, types.EllipsisType)
-STORES = {"[]", "fill", "put", "putmask", "place", "copyto", "fill_diagonal", "full_like"}
+_FILLS = "fill", "put", "putmask", "place", "copyto", "fill_diagonal", "full_like"
+STORES = "[]", *_FILLS
+# These make or change arrays in which the tracer does not see a number being stored.
+UNSEEN_ARRAYS = "array", "asarray", "zeros_like", "ones_like", "empty_like", *_FILLS
 CONTAINERS = (list, dict, set, collections.deque)
 # These write methods for the user's classes, which only read an instance's own fields.
 CLASS_BUILDERS = {"abc", "collections", "dataclasses", "enum", "functools", "reprlib", "typing"}
@@ -52,27 +59,28 @@ CLASS_BUILDERS = {"abc", "collections", "dataclasses", "enum", "functools", "rep
 FIND_ATTRIBUTES = (getattr, hasattr, vars, operator.attrgetter, operator.methodcaller)
 # A traced number is a Value, and these are ways to find that out or to look inside it.
 NUMBER_CLASSES = (Value, numbers.Number, np.generic, np.ndarray)
-# fmt: off
-INNER_NAMES = {
-    "peek", "sources", "operands", "parents", "op", "order", "role", "__class__", "__globals__",
-    "__closure__", "__subclasses__", "tofile", "dump", "tobytes",
-    *(slot for kind in Value.__mro__[:-1] for slot in vars(kind)["__slots__"]),
-}
-# fmt: on
+# Attributes that read a number unseen by the tracer, look inside an object, or write a file.
+INNER_NAMES = {name for name in dir(Value) if re.match("_[^_]", name)}
+INNER_NAMES |= {*dir(Node), "role", "check_leaf"} - {*dir(object)}
+INNER_NAMES |= {"__class__", "__globals__", "__closure__", "__subclasses__"}
+INNER_NAMES |= {"tofile", "dump", "tobytes", "save"}
 TELLING_NAMES = set(dir(Value)) ^ set(dir(float)) | set(dir(np.float64)) - set(dir(float))
 THREAD_PACKAGES = {"threading", "_thread", "concurrent", "multiprocessing", "joblib", "asyncio"}
 
 
-def is_pure(thing: Any, module: str) -> bool:
+def is_pure(thing: object, module: str) -> bool:
     """Whether a library's function or class gives a result that follows from its arguments."""
     if module.partition(".")[0] == "autograd":
-        is_private = getattr(thing, "__name__", "").startswith("_")  # we passed it in ourselves
-        return is_private or not module.removeprefix("autograd.").startswith(_EFFECTS)
+        name = getattr(thing, "__qualname__", "")
+        is_private = name.startswith("_") or "<" in name  # we passed it in ourselves
+        is_listed = thing is Value or name in _TRANSFORMS.split()
+        return is_private or is_listed or f"{module}.".startswith(_PURE_PREFIXES)
     if isinstance(thing, np.ufunc):
         return "vectorized" not in thing.__name__  # `frompyfunc` hides the function that it calls
     if isinstance(thing, type) and issubclass(thing, (BaseException, np.number, np.bool_)):
         return True
-    return id(thing) in _PURE_IDS or module in PURE_MODULES
+    tests_identity = thing is operator.is_ or thing is operator.is_not
+    return id(thing) in _PURE_IDS or (module in PURE_MODULES and not tests_identity)
 
 
 def is_generated(kind: type, key: str) -> bool:
@@ -91,7 +99,7 @@ def is_generated(kind: type, key: str) -> bool:
     )
 
 
-def wrapped_by(thing: Any) -> list[Any] | None:
+def wrapped_by(thing: Any) -> list[object] | None:
     """What a wrapper holds, if it is one that adds nothing of its own."""
     kind = type(thing)
     if kind is types.MethodType:
@@ -120,7 +128,7 @@ def wrapped_by(thing: Any) -> list[Any] | None:
     return [] if module_of(kind) == "dataclasses" else None  # its markers for missing defaults
 
 
-def module_of(thing: Any) -> str:
+def module_of(thing: object) -> str:
     if type(thing) is types.FunctionType:
         return str(thing.__globals__.get("__name__", "?"))
     if type(thing) is types.ModuleType:
@@ -128,5 +136,5 @@ def module_of(thing: Any) -> str:
     return str(getattr(thing, "__module__", None) or type(thing).__module__)
 
 
-def is_ours(thing: Any) -> bool:
+def is_ours(thing: object) -> bool:
     return module_of(thing).partition(".")[0] == "autograd"

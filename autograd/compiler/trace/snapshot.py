@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
-from collections.abc import Callable, Sequence
+import random
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...value.errors import NotCompilable, users_line
 from .source import Source
 
 MISSING = object()
@@ -84,9 +90,9 @@ class Snapshot:
 
     def array(self, name: str, array: Any) -> None:
         def write(held: Sequence[Any]) -> None:
-            np.copyto(array, objects if array.dtype == object else _like(array, held[0]))
+            np.copyto(array, copy)
 
-        objects: Any = array.copy() if array.dtype == object else None  # their bytes are addresses
+        copy = array.copy()  # it also keeps alive any objects, whose bytes are their addresses
         (held,), ref = self._add(name, lambda: [array.tobytes()], write), self.source.ref
         self._tests.append(f"{ref(array)}.tobytes() == {ref(held)}")
         self._tests.append(f"{ref(array)}.shape == {array.shape}")
@@ -132,9 +138,39 @@ class Snapshot:
     def changes(self) -> list[Place]:
         return [place for place in self.places if place.changed()]
 
+    @contextlib.contextmanager
+    def held(self, roll_back: bool) -> Iterator[None]:
+        """Refuse a run that changes a place, or that draws from `random`, as a new network does.
 
-def _like(array: Any, content: bytes) -> Any:
-    return np.frombuffer(content, array.dtype).reshape(array.shape)
+        With `roll_back` its writes are taken back, but only if no other thread can have made them.
+        """
+        threads, noise = _threads(), random.getstate()
+        try:
+            yield
+        finally:
+            changes, has_drawn = self.changes(), random.getstate() != noise
+            if roll_back and threads is not None and threads == _threads():
+                random.setstate(noise)
+                for place in changes:
+                    place.write(place.held)
+        if changes or has_drawn:
+            raise changes_state(changes[0].name if changes else "the state of `random`")
+
+
+def changes_state(name: str) -> NotCompilable:
+    return NotCompilable(
+        f"compiled code cannot keep state between calls, and the function changes {name}. Pass the "
+        "state as an argument and return the new state or, if the result does not depend on it, "
+        "say assume_pure=True."
+    )
+
+
+def _threads() -> set[int] | None:
+    """The other threads, or None if any of them is running the user's code."""
+    frames = sys._current_frames()
+    del frames[threading.get_ident()]
+    is_busy = any(users_line(traceback.walk_stack(frame)) for frame in frames.values())
+    return None if is_busy else set(frames)
 
 
 def _refill(owner: Any, held: Sequence[Any]) -> None:
