@@ -77,7 +77,7 @@ class Mapped(Compiled[RowVersion]):
                 f"vmap needs arguments to map, all of one length, and was given {found}"
             )
 
-        def on_row(row: list[object], shared: list[object]) -> object:
+        def on_row(row: list[object], shared: list[Any]) -> object:
             items, rest = iter(row), iter(shared)
             mapped = iter([trees.unflatten(structure, items) for structure in structures])
             *given, named = [next(rest if axis is None else mapped) for axis in axes]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ..transforms.differentiate import AnyFunction, Transformed
 from ..value import mode
@@ -75,7 +75,7 @@ class Version(Generic[Code]):
         return len(self.paths) >= MAX_PATHS or numbers >= _MOST_NUMBERS
 
 
-V = TypeVar("V", bound="Version[object]")
+V = TypeVar("V", bound="Version[Any]")
 
 
 class Compiled(Transformed, Generic[V]):

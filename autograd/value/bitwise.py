@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..numerics.node import Node
-from ..numerics.operation import Operation
+from ..numerics.operation import Operation, is_sequence
 from ..rules import choices
 from . import mode
 
@@ -24,7 +24,7 @@ class Bitwise(Node):
 
     def _logic(self, op: Operation, other: Self | bool, if_true: float) -> Self:
         """The comparison of `op(self, other)` with `if_true`."""
-        if not (_is_bool(self) and _is_bool(other)) or getattr(other, "ndim", 0):
+        if not (_is_bool(self) and _is_bool(other)) or is_sequence(other):
             return NotImplemented  # type: ignore[no-any-return]
         return choices.equal(op(self, other), if_true)
 

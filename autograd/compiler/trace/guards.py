@@ -11,7 +11,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import engine
 from ...arrays.scalars import is_condition
@@ -92,10 +91,10 @@ class Recorder:
                 forms.check_dtype(thing.dtype)
         forms.check_dtype(np.dtype(dtype))  # type: ignore[call-overload]
 
-    def on_store(self, array: NDArray[np.object_], items: NDArray[np.object_]) -> None:
+    def on_store(self, array: Iterable[Scalar], items: Iterable[Scalar]) -> None:
         """An array of integers or bools rounds what it is given. One of Values cannot know to."""
         for has_type in self.is_whole, is_condition:
-            if all(map(has_type, array.flat)) and not all(map(has_type, items.flat)):
+            if all(map(has_type, array)) and not all(map(has_type, items)):
                 mode.refuse("store that in an array of integers or bools", _PASS_FLOATS)
 
     def on_value_read(self, node: Value, how: str) -> None:
