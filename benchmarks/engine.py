@@ -11,7 +11,8 @@ import sys
 import tracemalloc
 from functools import partial
 
-from timing import apart, in_new_process, race, show
+import timing
+from timing import THIS_CHECKOUT, in_new_process, print_header, print_row, ratio, show
 from workloads import RATES, expression, simulation
 
 MODULES = {"ours": "autograd", "microgpt's": "readable", "micrograd": "micrograd.engine"}
@@ -23,9 +24,7 @@ WORKLOADS = {
 
 def load(engine):
     sys.setrecursionlimit(100_000)  # the peers' sorts recurse
-    if engine not in MODULES:
-        sys.path.insert(0, engine)
-    return importlib.import_module(MODULES.get(engine, "autograd"))
+    return importlib.import_module(MODULES[engine])
 
 
 def differentiate(workload, engine):
@@ -108,24 +107,50 @@ def memory(engine):
     return sizes
 
 
-def import_time():
+def chain_times():
+    kind = load("ours").Value
+    runs = [lambda n=n: chain(kind, n).backward() for n in (10**5, 10**6)]
+    return [min(timing.once(run) for _ in range(3)) for run in runs]
+
+
+def import_time(checkout):
     code = "import time; t = time.perf_counter(); import autograd; print(time.perf_counter() - t)"
-    runs = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(11)]
-    return statistics.median(runs)
+    command = [sys.executable, "-c", code]
+    return statistics.median(
+        float(subprocess.check_output(command, cwd=checkout)) for _ in range(7)
+    )
+
+
+def sizes():
+    checkouts = {"ours": THIS_CHECKOUT} | {path: path for path in timing.command_line().checkouts}
+    print_header(
+        "Engine", "Bytes a node", "`mlp`'s kB", "Chain of 100,000", "Of 1,000,000", "Import"
+    )
+    for name, path in checkouts.items():
+        node, loss = in_new_process(memory, "ours", checkout=path)
+        short, long = in_new_process(chain_times, checkout=path)
+        chains = show(short), f"{show(long)} ({ratio(long / short)})"
+        print_row(name, str(node), f"{loss:,}", *chains, show(import_time(path)))
+    for name in list(MODULES)[1:]:
+        node, *loss = in_new_process(memory, name)
+        print_row(name, str(node), "".join(f"{size:,}" for size in loss), "", "", "")
 
 
 def main():
-    engines = [*MODULES, *sys.argv[1:]]
-    for workload in WORKLOADS:
-        contestants = {engine: partial(differentiate, workload, engine) for engine in engines}
-        apart(workload, contestants | ({"XAD": xad_simulation} if workload == "simulation" else {}))
-    apart("mlp", {engine: partial(mlp, engine) for engine in engines if engine != "microgpt's"})
-    print("bytes a node, and mlp's kB:", {e: in_new_process(memory, e) for e in engines})
-    ours = load("ours").Value
-    times = race({n: lambda n=n: chain(ours, n).backward() for n in (10**5, 10**6)}, rounds=3)
-    short, long = times.values()
-    print(f"chain of 100,000: {show(short)}; of 1,000,000: {show(long)} ({long / short:.3g}×)")
-    print(f"import autograd: {show(import_time())}")
+    rows = {
+        workload: {engine: partial(differentiate, workload, engine) for engine in MODULES}
+        for workload in WORKLOADS
+    }
+    rows["simulation"]["XAD"] = xad_simulation
+    rows["mlp"] = {engine: partial(mlp, engine) for engine in ("ours", "micrograd")}
+    rows = dict(timing.chosen(rows | {"sizes": None}))
+    timing.print_contest_header("Build, differentiate and free")
+    for workload, peers in rows.items():
+        if peers:
+            times = timing.contest(peers.pop("ours"), peers, timing.warm_only, tolerance=1e-9)
+            timing.print_contest(f"`{workload}`", times)
+    if "sizes" in rows:
+        sizes()
 
 
 if __name__ == "__main__":

@@ -1,18 +1,15 @@
-"""Whole jobs: a new process that learns XOR, and digits against scikit-learn."""
+"""Whole jobs: a new process that learns XOR, digits against scikit-learn, and fit's options."""
 
+import os
 import subprocess
 import sys
 import warnings
 from functools import partial
 
+import libraries
 import numpy as np
-from sklearn.datasets import load_digits
-from sklearn.model_selection import train_test_split
-from sklearn.neural_network import MLPClassifier
-from timing import once, race, report, show
-
-import autograd as ag
-from autograd.compiler.emit import machine
+import timing
+from timing import contest, once, print_contest, print_header, print_row, ratio, show
 
 DATA = "X, y = [[0., 0], [0, 1], [1, 0], [1, 1]], [0., 1, 1, 0]"
 # 2-4-1, tanh, 1,000 steps of Adam at 0.03. Each script stops with an error unless it learnt XOR.
@@ -52,42 +49,90 @@ assert (model(X) - y).abs().max() < 0.1
 }
 
 
+def script(name, flags=""):
+    """A whole process, imports included. It runs in the checkout that is being timed."""
+    command, environment = (
+        [sys.executable, "-c", DATA + XOR[name]],
+        os.environ | {"XLA_FLAGS": flags},
+    )
+    run = partial(subprocess.run, command, check=True, cwd=sys.path[0], env=environment)
+    return lambda: [run().returncode]
+
+
+def best_of_two(run, is_ours):
+    return [0], [min(once(run), once(run))]
+
+
 def new_process():
-    run = partial(subprocess.run, check=True)
-    scripts = {
-        name: partial(run, [sys.executable, "-c", DATA + code]) for name, code in XOR.items()
-    }
-    report("a new process learns XOR", race(scripts, rounds=5, seconds=0))
+    peers = {"JAX, defaults": partial(script, "JAX"), "PyTorch": partial(script, "PyTorch")}
+    peers["JAX, flag"] = partial(script, "JAX", libraries.FLAG)
+    timing.print_contest_header("With imports")
+    print_contest("a new process learns XOR", contest(partial(script, "ours"), peers, best_of_two))
 
 
-def digits():
-    """One network, with MLPClassifier's defaults: Adam at 0.001, batches of 200, 200 epochs."""
+def split_digits():
+    from sklearn.datasets import load_digits
+    from sklearn.model_selection import train_test_split
+
     X, y = load_digits(return_X_y=True)
-    X, X_test, y, y_test = train_test_split(X / 16, y, random_state=0)
-    accuracy = {}
+    return train_test_split(X / 16, y, random_state=0)
 
-    def ours(first_time):
-        if first_time:
-            machine.recently_compiled.cache_clear()
+
+# One network, with MLPClassifier's defaults: Adam at 0.001, batches of 200, 200 epochs.
+
+
+def our_digits():
+    ag, (X, X_test, y, y_test) = libraries.ours().ag, split_digits()
+
+    def run():
         model = ag.nn.MLP(64, [32, 10], seed=0)
         optimizer = ag.optim.Adam(model.parameters())
         ag.fit(model, X, y, ag.losses.cross_entropy, optimizer, 200, batch_size=200, seed=0)
-        accuracy["ours"] = f"{np.mean(model.predict(X_test).argmax(axis=1) == y_test):.1%}"
+        return [np.mean(model.predict(X_test).argmax(axis=1) == y_test)]
 
-    def theirs():
-        model = MLPClassifier([32], "tanh", random_state=0).fit(X, y)
-        accuracy["MLPClassifier"] = f"{model.score(X_test, y_test):.1%}"
+    return run
 
+
+def their_digits(threads):
+    from sklearn.neural_network import MLPClassifier
+    from threadpoolctl import threadpool_limits
+
+    X, X_test, y, y_test = split_digits()
+    threadpool_limits(threads)
     warnings.filterwarnings("ignore", "Stochastic Optimizer")
-    for name, first_time in ("digits, with compiling", True), ("digits, already compiled", False):
-        report(name, race({"ours": partial(ours, first_time), "MLPClassifier": theirs}, 5, 0))
-    print("  held-out accuracy:", accuracy)
+    return lambda: [MLPClassifier([32], "tanh", random_state=0).fit(X, y).score(X_test, y_test)]
+
+
+def first_and_again(run, is_ours):
+    accuracy, (first,) = timing.first_only(run, is_ours)
+    return accuracy, [first, min(once(run) for _ in range(3))]
+
+
+def accuracy(set_up):
+    return set_up()()[0]
+
+
+def digits():
+    peers = {"MLPClassifier, defaults": partial(their_digits, None)}
+    peers["MLPClassifier, one thread"] = partial(their_digits, 1)
+    times = contest(our_digits, peers, first_and_again, tolerance=0.02)
+    timing.print_contest_header("With compiling", "Again, as in a sweep")
+    print_contest("digits: fit and predict", times)
+    ours, theirs = (
+        timing.in_new_process(accuracy, f) for f in (our_digits, partial(their_digits, 1))
+    )
+    print(f"\nOn the held-out digits ours is {ours:.1%} right, and `MLPClassifier` {theirs:.1%}.")
 
 
 def options():
+    for checkout in timing.THIS_CHECKOUT, *timing.command_line().checkouts:
+        print_header("Option" if checkout == timing.THIS_CHECKOUT else f"In {checkout}", "Cost")
+        timing.in_new_process(time_options, checkout=checkout)
+
+
+def time_options():
     """What each of fit's options costs on digits, beside a plain run."""
-    X, y = load_digits(return_X_y=True)
-    X, X_test, y, y_test = train_test_split(X / 16, y, random_state=0)
+    ag, (X, X_test, y, y_test) = libraries.ours().ag, split_digits()
 
     class Dropped(ag.nn.MLP):
         def __call__(self, x):
@@ -102,7 +147,7 @@ def options():
 
     def after_compiling(run):
         run()
-        return min(once(run) for _ in range(7))
+        return min(once(run) for _ in range(4))
 
     def with_weights(history):
         return watched.data > 1e9
@@ -113,14 +158,15 @@ def options():
         "a schedule": run(lr=lambda step: 0.001 / (1 + step / 1000)),
         "dropout": run(Dropped),
         "validation and a callback": run(validation=held_out, callback=lambda history: False),
-        "and one that may read the weights": run(validation=held_out, callback=with_weights),
+        "validation and a callback that may read the weights": run(
+            validation=held_out, callback=with_weights
+        ),
     }.items():
-        print(f"{name}: {after_compiling(other) / plain:.2f}× a plain run of {show(plain)}")
+        print_row(name, f"{after_compiling(other) / plain:.2f}× a plain run of {show(plain)}")
     one, many = (after_compiling(run(calls=calls, epochs=50)) for calls in (1, 50))
-    print(f"50 calls of one epoch: {show(many)}, {many / one:.1f}× one call of 50")
+    print_row("50 calls of one epoch, in place of one call of 50", ratio(many / one))
 
 
 if __name__ == "__main__":
-    options()
-    new_process()
-    digits()
+    for _, table in timing.chosen({"xor": new_process, "digits": digits, "options": options}):
+        table()

@@ -1,22 +1,17 @@
 """Jobs that people bring, written once in NumPy's words, against JAX: value and gradient.
 
-Each takes `m`, a library from `libraries.py`, and gives a function and a point. A loop over time
-is Python's own for us and `lax.scan` for JAX, and a network's points go through `vmap` in JAX.
+Each takes `m`, a library from `libraries.py`, and gives a function and a point. A `fold` over time
+is Python's own loop for us and `lax.scan` for JAX, and a network's points go through `vmap` in JAX.
 """
 
 from functools import partial
 
 import numpy as np
-from libraries import LIBRARIES
-from timing import apart, chosen
-
-
-def is_jax(m):
-    return m.np is not np
+from functions import Row, main
 
 
 def gammaln_of(m):
-    if is_jax(m):
+    if m.is_jax:
         from jax.scipy.special import gammaln
     else:
         from scipy.special import gammaln
@@ -24,7 +19,7 @@ def gammaln_of(m):
 
 
 def fold(m, step, state, rows):
-    if is_jax(m):
+    if m.is_jax:
         return m.scan(lambda state, row: (step(state, row), None), state, rows)[0]
     for row in rows:
         state = step(state, row)
@@ -51,18 +46,32 @@ def kalman(m, steps=100):
     H = m.array([[1.0, 0.0], [1.0, 0.5]])
     seen = m.array(np.cumsum(rng.normal(0, 0.5, steps))[:, None] + rng.normal(size=(steps, 2)))
 
+    # By hand, JAX is spared a call of LAPACK or of a matrix kernel for each 2 × 2 matrix.
+
+    def times(A, B):
+        if not m.by_hand:
+            return A @ B
+        left, right = (A[:, :1], A[:, 1:]) if B.ndim == 2 else (A[..., 0], A[..., 1])
+        return left * B[0] + right * B[1]
+
+    def invert(S):
+        if not m.by_hand:
+            return xp.linalg.inv(S), xp.linalg.slogdet(S)[1]
+        (a, b), (c, d) = S
+        return xp.array([[d, -b], [-c, a]]) / (a * d - b * c), xp.log(a * d - b * c)
+
     def loss(p):
         F = xp.array([[1.0, 1.0], [0.0, xp.tanh(p[0])]])
         Q, R = xp.diag(xp.exp(p[1:3])), xp.diag(xp.exp(p[3:]))
 
         def step(state, y):
             x, P, total = state
-            x, P = F @ x, F @ P @ F.T + Q
-            surprise, S = y - H @ x, H @ P @ H.T + R
-            inverse = xp.linalg.inv(S)
-            K = P @ H.T @ inverse
-            total = total + (xp.linalg.slogdet(S)[1] + surprise @ inverse @ surprise) / 2
-            return x + K @ surprise, P - K @ H @ P, total
+            x, P = times(F, x), times(times(F, P), F.T) + Q
+            surprise, S = y - times(H, x), times(times(H, P), H.T) + R
+            inverse, log_determinant = invert(S)
+            K = times(times(P, H.T), inverse)
+            total = total + (log_determinant + times(surprise, times(inverse, surprise))) / 2
+            return x + times(K, surprise), P - times(times(K, H), P), total
 
         return fold(m, step, (xp.zeros(2), xp.eye(2), 0.0), seen)[2]
 
@@ -91,7 +100,7 @@ def gaussian_process(m, points=30):
     t = np.sort(rng.uniform(0, 6, points))
     t, y = m.array(t), m.array(np.sin(t) + 0.1 * rng.normal(size=points))
     solve_lower = np.linalg.solve
-    if is_jax(m):
+    if m.is_jax:
         from jax.scipy.linalg import solve_triangular
 
         solve_lower = partial(solve_triangular, lower=True)
@@ -137,26 +146,84 @@ def physics_informed(m, points=32, width=10):
             return v @ xp.tanh(W @ xp.tanh(w * x + b) + c)
 
         bend = m.grad(m.grad(u))
-        bends = m.vmap(bend)(xs) if is_jax(m) else np.array([bend(x) for x in xs])
+        bends = m.vmap(bend)(xs) if m.is_jax else np.array([bend(x) for x in xs])
         return xp.mean((bends + np.pi**2 * xp.sin(np.pi * xs)) ** 2) + u(0.0) ** 2 + u(1.0) ** 2
 
     return loss, np.random.default_rng(0).normal(0, 0.5, width * (width + 4))
 
 
-JOBS = [student_t, kalman, garch, gaussian_process, inverse_kinematics, physics_informed]
+def hidden_markov(m, states=4, steps=300):
+    """The forward algorithm, with a Gaussian for each state."""
+    xp, rng = m.np, np.random.default_rng(0)
+    seen = m.array(np.repeat(rng.integers(0, states, steps // 10), 10) + rng.normal(0, 0.5, steps))
+
+    def loss(p):
+        means, spreads, odds = p[0], xp.exp(p[1]), xp.exp(p[2:])
+        moves = odds / odds.sum(axis=1, keepdims=True)
+
+        def step(state, y):
+            belief, total = state
+            prior = (belief[:, None] * moves).sum(axis=0) if m.by_hand else belief @ moves
+            joint = prior * xp.exp(-0.5 * ((y - means) / spreads) ** 2) / spreads
+            return (joint / joint.sum(), total - xp.log(joint.sum())), None
+
+        return m.scan(step, (xp.ones(states) / states, 0.0), seen)[0][1]
+
+    return loss, np.vstack([np.arange(states), np.full(states, -0.5), 2 * np.eye(states)])
 
 
-def compiled(library, job):
+def cluster(m, atoms=38):
+    """The Lennard-Jones energy of a cluster of atoms."""
+    i, j = np.triu_indices(atoms, 1)
+    lattice = 1.1 * np.indices((4, 4, 3)).reshape(3, -1).T[:atoms]
+
+    def energy(x):
+        if m.by_hand:  # all pairs twice over, since gathering and scattering are slow in XLA
+            squares = sum((c[:, None] - c) ** 2 for c in x.T) + 1e30 * np.eye(atoms)
+        else:
+            squares = ((x[i] - x[j]) ** 2).sum(axis=1)
+        sixth = (1 / squares) ** 3
+        return (2 if m.by_hand else 4) * (sixth**2 - sixth).sum()
+
+    return energy, lattice + np.random.default_rng(0).normal(0, 0.03, lattice.shape)
+
+
+def heat(m, cells=50, steps=200):
+    """How far a rod's final temperatures are from a target, given its conductivities."""
+    xp, x = m.np, np.linspace(0, 1, cells)
+    start, target = m.array(np.exp(-100 * (x - 0.5) ** 2)), m.array(0.4 * np.sin(np.pi * x))
+
+    def loss(conductivities):
+        def step(u, _):
+            flow = conductivities * (u[1:] - u[:-1])
+            return xp.concatenate([u[:1], u[1:-1] + flow[1:] - flow[:-1], u[-1:]]), None
+
+        return ((m.scan(step, start, length=steps)[0] - target) ** 2).sum()
+
+    return loss, np.linspace(0.2, 0.4, cells - 1)
+
+
+def compiled(job, library):
     m = library()
     loss, point = job(m)
     f, point = m.jit(m.value_and_grad(loss)), m.array(point)
     return lambda: m.wait(f(point))
 
 
-def contest(job):
-    contestants = {name: partial(compiled, library, job) for name, library in LIBRARIES.items()}
-    apart(job.__name__.replace("_", " "), contestants, first=True, tolerance=1e-8)
-
+ROWS = {
+    job.__name__: Row(title, partial(compiled, job), **options)
+    for job, title, options in [
+        (student_t, "a Student-t regression: 500 rows", {}),
+        (kalman, "a Kalman filter's likelihood: 100 steps", {"loops": True, "by_hand": True}),
+        (garch, "a GARCH likelihood: 1,000 steps", {"loops": True}),
+        (gaussian_process, "a Gaussian process: 30 points", {}),
+        (inverse_kinematics, "inverse kinematics: 6 joints", {}),
+        (physics_informed, "a physics-informed network: 32 points", {}),
+        (hidden_markov, "a hidden Markov model: 300 steps", {"loops": True, "by_hand": True}),
+        (cluster, "a Lennard-Jones cluster: 38 atoms", {"by_hand": True}),
+        (heat, "heat in a rod: 50 cells, 200 steps", {"loops": True}),
+    ]
+}
 
 if __name__ == "__main__":
-    chosen({job.__name__: partial(contest, job) for job in JOBS})
+    main(ROWS)

@@ -3,23 +3,23 @@
 import copy
 import math
 import pickle
-import sys
 import tempfile
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
-from timing import once, show
+import timing
+from timing import once, print_header, print_row, ratio, show
 from workloads import RATES, simulation
-
-import autograd as ag
-from autograd import Value, losses, nn, optim, plot
-
-plt.switch_backend("agg")
 
 
 def cases(k, folder):
     """Each case's job is k times its usual size."""
+    import matplotlib.pyplot as plt
+
+    import autograd as ag
+    from autograd import Value, losses, nn, optim, plot
+
+    plt.switch_backend("agg")
     n, rng = 1000 * k, np.random.default_rng(0)
     numbers = rng.random(n)
     values = [Value(x) for x in numbers]
@@ -115,12 +115,21 @@ def cases(k, folder):
     }
 
 
-def main():
+def measure(names):
     with tempfile.TemporaryDirectory() as folder:
         usual, large = cases(1, Path(folder)), cases(10, Path(folder))
-        for name in sys.argv[1:] or usual:
-            one, ten = (min(once(run[name]) for _ in range(2)) for run in (usual, large))
-            print(f"{name:<30} {show(one):>9} {show(ten):>9} {ten / one:5.1f}×", flush=True)
+        for name in names or usual:
+            one = min(once(usual[name]) for _ in range(2))
+            ten = once(large[name])
+            ten = min(ten, once(large[name])) if ten < 1 else ten
+            print_row(name, show(one), show(ten), ratio(ten / one))
+
+
+def main():
+    for checkout in timing.THIS_CHECKOUT, *timing.command_line().checkouts:
+        title = "Function" if checkout == timing.THIS_CHECKOUT else f"Function, in {checkout}"
+        print_header(title, "Usual size", "Ten times that", "Growth")
+        timing.in_new_process(measure, timing.command_line().rows, checkout=checkout)
 
 
 if __name__ == "__main__":

@@ -1,82 +1,49 @@
-"""Time contestants side by side, and print the table."""
+"""Time contestants, each in new processes of its own, and print Markdown tables.
 
+Every script takes the same command line: the names of the rows to run (by default all), and the
+path of any other checkout, such as an earlier release, to time beside this one.
+"""
+
+import argparse
+import functools
 import gc
 import multiprocessing
 import statistics
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from typing import NamedTuple
+from pathlib import Path
 
 import numpy as np
 
-
-def race(contestants, rounds=7, seconds=0.25):
-    """Median seconds per call for each contestant. Rounds interleave, so drift hits all alike.
-
-    The collector is on. Each round ends with a collection, so that an engine pays for freeing its
-    own cycles; the cost of collecting an idle heap is taken off again.
-    """
-    repeats = {}
-    for name, run in contestants.items():
-        run()
-        repeats[name] = max(1, int(seconds / max(once(run), 1e-6)))
-    samples = {name: [] for name in contestants}
-    for _ in range(rounds):
-        for name, run in contestants.items():
-            gc.collect()
-            start = time.perf_counter()
-            for _ in range(repeats[name]):
-                run()
-            elapsed = time.perf_counter() - start
-            start = time.perf_counter()
-            if gc.collect() > 1000:
-                elapsed += max(0.0, time.perf_counter() - start - once(gc.collect))
-            samples[name].append(elapsed / repeats[name])
-    return {name: statistics.median(times) for name, times in samples.items()}
+THIS_CHECKOUT = str(Path(__file__).resolve().parents[1])
+LATER_CALLS = 100  # the whole job is a first call and this many more
+# Our programs are interpreted until they have done enough work to repay compiling. These are both
+# well past that point.
+CALLS_TO_WARM, SECONDS_TO_WARM = 20_000, 1.0
 
 
-class Alone(NamedTuple):
-    answer: object
-    first: float  # seconds for the first call, which compiles
-    later: float
-
-
-def _measure(set_up):
-    run = set_up()
-    start = time.perf_counter()
-    answer = run()
-    first = time.perf_counter() - start
-    answer = np.hstack([np.ravel(part) for part in answer])
-    return Alone(answer, first, race({"": run}, rounds=5, seconds=0.1)[""])
-
-
-def in_new_process(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def apart(workload, contestants, per=1, first=False, tolerance=1e-9, rounds=3):
-    """Time each contestant in processes of its own, so that nothing run earlier can change it.
-
-    A contestant imports what it needs and returns the function to time, which returns its answers.
-    """
-    runs = {name: [] for name in contestants}
-    for _ in range(rounds):
-        for name, set_up in contestants.items():
-            runs[name].append(in_new_process(_measure, set_up))
-    agree({name: found[0].answer for name, found in runs.items()}, tolerance)
-    report(workload, {n: statistics.median(r.later for r in rs) for n, rs in runs.items()}, per)
-    if first:
-        report(
-            "  first call", {n: statistics.median(r.first for r in rs) for n, rs in runs.items()}
-        )
+@functools.cache
+def command_line():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", metavar="ROW or PATH")
+    parser.add_argument("--rounds", type=int, default=2, help="processes for each contestant")
+    parser.add_argument("--all", action="store_true", help="show every setting, not only the best")
+    options = parser.parse_intermixed_args()
+    options.checkouts = [word for word in options.words if Path(word, "autograd").is_dir()]
+    options.rows = [word for word in options.words if word not in options.checkouts]
+    return options
 
 
 def chosen(rows):
-    """Run the rows that the command line names, or all of them."""
-    for name in sys.argv[1:] or rows:
-        rows[name]()
+    """The items of a dict that the command line names, or all of them."""
+    for name in command_line().rows:
+        if name not in rows:
+            sys.exit(f"there is no row called {name!r}; the rows are {', '.join(rows)}")
+    return [(name, rows[name]) for name in command_line().rows or rows]
+
+
+# Measuring. A measure takes a function to time, and gives its answer and some times.
 
 
 def once(run):
@@ -85,27 +52,143 @@ def once(run):
     return time.perf_counter() - start
 
 
-def agree(answers, tolerance=1e-9):
-    """Stop unless every contestant gave our answer."""
-    for name, answer in answers.items():
-        np.testing.assert_allclose(
-            answer, answers["ours"], rtol=tolerance, atol=tolerance * 1e-3, err_msg=name
-        )
+def steady(run, seconds=0.06, rounds=3):
+    """The median seconds for a call.
+
+    The collector is on. Each round ends with a collection, so that an engine pays for freeing its
+    own cycles. What was there before is frozen, since it is nobody's garbage.
+    """
+    gc.collect()
+    gc.freeze()
+    repeats = max(1, int(seconds / max(min(once(run), once(run)), 1e-7)))
+
+    def one_round():
+        for _ in range(repeats):
+            run()
+        gc.collect()
+
+    return statistics.median(once(one_round) for _ in range(rounds)) / repeats
+
+
+def warm_only(run, is_ours):
+    return run(), [steady(run, seconds=0.1)]
+
+
+def first_only(run, is_ours):
+    start = time.perf_counter()
+    return run(), [time.perf_counter() - start]
+
+
+def warm_and_whole(run, is_ours):
+    """A call once warm, and the whole job. A peer that needs seconds for it is cut short."""
+    answer, (first,) = first_only(run, is_ours)
+    start, calls = time.perf_counter(), 0
+    while calls < LATER_CALLS and (is_ours or time.perf_counter() < start + 1.5):
+        run()
+        calls += 1
+    pace = (time.perf_counter() - start) / calls
+    whole = first + LATER_CALLS * pace
+    if calls < LATER_CALLS:
+        return answer, [pace, whole]
+    spent = longest = 0.0  # the longest call is the one that compiles, and does not count
+    while is_ours and calls < CALLS_TO_WARM and spent - longest < SECONDS_TO_WARM:
+        seconds = once(run)
+        calls, spent, longest = calls + 1, spent + seconds, max(longest, seconds)
+    return answer, [steady(run), whole]
+
+
+# Contests
+
+
+def in_new_process(function, *arguments, checkout=THIS_CHECKOUT):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_checkout, checkout, function, arguments).result()
+
+
+def _with_checkout(checkout, function, arguments):
+    sys.path.insert(0, str(Path(checkout).resolve()))
+    result = function(*arguments)
+    if "autograd" in sys.modules:
+        assert Path(sys.modules["autograd"].__file__).is_relative_to(Path(checkout).resolve())
+    return result
+
+
+def _measure(measure, set_up, is_ours):
+    answer, times = measure(set_up(), is_ours)
+    return np.hstack([np.ravel(part) for part in answer]), times
+
+
+def contest(ours, peers, measure=warm_and_whole, tolerance=1e-7):
+    """Each contestant's best times, once their answers have been seen to agree.
+
+    A contestant imports what it needs and returns the function to time, which returns its answers.
+    A peer with several settings is entered once for each, as in "JAX, flag". Only a setting that is
+    the peer's best at something runs after the first round.
+    """
+    checkouts = {"ours": THIS_CHECKOUT} | {path: path for path in command_line().checkouts}
+    contestants, times, answers = dict.fromkeys(checkouts, ours) | peers, {}, {}
+    for _ in range(command_line().rounds):
+        for name, set_up in contestants.items():
+            arguments = _measure, measure, set_up, name in checkouts
+            answers[name], found = in_new_process(
+                *arguments, checkout=checkouts.get(name, THIS_CHECKOUT)
+            )
+            times[name] = list(map(min, found, times.get(name, found)))
+            np.testing.assert_allclose(
+                answers[name], answers["ours"], tolerance, tolerance * 1e-3, err_msg=name
+            )
+        contestants = {
+            name: contestants[name] for k in range(len(found)) for name in best(times, k)
+        }
+    return times
+
+
+def best(times, k):
+    """Each contestant's best setting by its time number k, with the quickest first."""
+    winners = {}
+    for name in sorted(times, key=lambda name: times[name][k]):
+        winners.setdefault(name.partition(", ")[0], name)
+    return list(winners.values())
+
+
+# Tables
 
 
 def show(seconds):
     for unit, size in ("s", 1), ("ms", 1e-3), ("µs", 1e-6):
-        if seconds >= size:
+        if seconds >= size * 0.9995:
             return f"{seconds / size:.3g} {unit}"
     return f"{seconds * 1e9:.3g} ns"
 
 
-def report(workload, times, per=1):
-    """One row: our time, then each peer's time and how many times ours that is."""
-    ours = times["ours"]
-    peers = [
-        f"{name} {show(t / per)} ({float(format(t / ours, '.3g')):g}×)"
-        for name, t in times.items()
-        if name != "ours"
-    ]
-    print(f"{workload:<30} {show(ours / per):>9}   {', '.join(peers)}", flush=True)
+def ratio(x):
+    return f"{float(format(x, '.2g')):,g}×"
+
+
+def print_row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_header(*cells):
+    print()
+    print_row(*cells)
+    print("|---" * len(cells) + "|", flush=True)
+
+
+def print_contest_header(*measures):
+    """For each measure: our time, any other checkout's, and the peers'."""
+    columns = ["ours", *command_line().checkouts, "peers at their best"]
+    cells = [f"{measure}: {column}" for measure in measures for column in columns]
+    print_header("Workload", *cells)
+
+
+def print_contest(workload, times, per=1):
+    """A ratio is the other's time over ours. The first of the times is divided by `per`."""
+    checkouts, cells = command_line().checkouts, []
+    for k, ours in enumerate(times["ours"]):
+        scale = 1 if k else per
+        figures = {n: f"{show(t[k] / scale)} ({ratio(t[k] / ours)})" for n, t in times.items()}
+        shown = times if command_line().all else best(times, k)
+        peers = [f"{name}: {figures[name]}" for name in shown if name not in ("ours", *checkouts)]
+        cells += [show(ours / scale), *map(figures.get, checkouts), "; ".join(peers)]
+    print_row(workload, *cells)

@@ -4,12 +4,11 @@ It has 27 tokens, 16 positions, a width of 16 in 4 heads, one block with RMS nor
 4,192 weights. Adam starts at 0.01 and falls to 0 over 1,000 steps.
 """
 
-import statistics
 from functools import partial
 
 import libraries
 import numpy as np
-from timing import agree, in_new_process, once, report
+from timing import chosen, contest, first_only, once, print_contest, print_contest_header
 
 TOKENS, POSITIONS, WIDTH, HEADS, STEPS = 27, 16, 16, 4, 1000
 SHAPES = {"tokens": (TOKENS, WIDTH), "places": (POSITIONS, WIDTH), "head": (TOKENS, WIDTH)}
@@ -83,16 +82,16 @@ def ours(batch):
         model = GPT()
         history = fit(model, X, y, loss, ag.optim.Adam(model.parameters(), rate, BETAS), epochs)
         assert not history.steps_on_values
-        return history.loss[0]
+        return history.loss[:1]
 
     return run
 
 
-def lax_scan(batch):
+def lax_scan(batch, library):
+    library()
     import jax
     import jax.numpy as jnp
 
-    libraries.jax()
     weights, X, y = start_and_words(STEPS * batch)
     data = jnp.asarray(X.reshape(STEPS, batch, -1)), jnp.asarray(y.reshape(STEPS, batch, -1))
     weights, earlier = jax.tree.map(jnp.asarray, weights), np.tri(POSITIONS, dtype=bool)
@@ -129,33 +128,28 @@ def lax_scan(batch):
         for _ in range(epochs):
             state, values = epoch(state, data)
             losses.append(np.asarray(values).mean())
-        return losses[0]
+        return losses[:1]
 
     return run
 
 
-def measure(contestant, batch):
-    """The mean loss of 1,000 steps, their time with compiling, and the time for one more step."""
-    run, more = contestant(batch), 30 if batch == 1 else 4
-    answers = []
-    first = once(lambda: answers.append(run(1)))
-    short, long = (min(once(partial(run, epochs)) for _ in range(2)) for epochs in (1, 1 + more))
-    return answers[0], first, (long - short) / (more * STEPS)
+def measure(run, is_ours):
+    """The mean loss of 1,000 steps, the time for one more step, and their time with compiling."""
+    answer, (first,) = first_only(partial(run, 1), is_ours)
+    short = min(once(partial(run, 1)) for _ in range(2))
+    more = 2
+    while (long := once(partial(run, 1 + more))) < 3 * short:  # each run has the same fixed costs
+        more *= 4
+    return answer, [(long - short) / (more * STEPS), first]
 
 
 def main():
-    contestants = {"ours": ours, "lax.scan": lax_scan}
-    for batch in 1, 32:
-        rounds = [
-            {n: in_new_process(measure, c, batch) for n, c in contestants.items()} for _ in range(3)
-        ]
-        answer, first, step = (
-            {name: statistics.median(r[name][k] for r in rounds) for name in contestants}
-            for k in range(3)
-        )
-        agree(answer, tolerance=1e-4)  # rounding grows over a thousand steps
-        report(f"gpt, batch {batch}, a step", step)
-        report("  1,000 steps, with compiling", first)
+    rows = chosen({"batch-1": 1, "batch-32": 32})
+    print_contest_header("A step", "1,000 steps with compiling")
+    for _, batch in rows:
+        peers = libraries.jax_settings(partial(lax_scan, batch))
+        times = contest(partial(ours, batch), peers, measure, tolerance=1e-4)  # rounding grows
+        print_contest(f"`gpt`, batch {batch}", times)
 
 
 if __name__ == "__main__":

@@ -6,8 +6,7 @@ Ours are written as scalar loops, and JAX's with arrays, as its own users would 
 import itertools
 
 import numpy as np
-from functions import each_library
-from timing import apart, chosen
+from functions import Row, main
 
 
 def timed(m, f, *arguments):
@@ -47,13 +46,18 @@ def convolution(library, size=28):
 
         return m.sum(m.tanh(lax.conv(image[None, None], filters[:, None], (1, 1), "VALID")) ** 2)
 
-    f = m.value_and_grad(in_loops if hasattr(m, "ag") else in_arrays)
+    def by_patches(filters, image):  # XLA has no quick convolution in float64
+        shifts = itertools.product(range(3), repeat=2)
+        patches = m.np.stack([image[i : i + size - 2, j : j + size - 2].ravel() for i, j in shifts])
+        return m.sum(m.tanh(filters.reshape(4, 9) @ patches) ** 2)
+
+    f = m.value_and_grad(by_patches if m.by_hand else in_arrays if m.is_jax else in_loops)
     return timed(m, f, rng.normal(0, 0.3, (4, 3, 3)), rng.random((size, size)))
 
 
 def n_body(library, bodies=10, steps=200, dt=0.01):
     m, rng = library(), np.random.default_rng(0)
-    start, is_ours = m.array(rng.normal(size=(bodies, 3))), hasattr(m, "ag")
+    start = m.array(rng.normal(size=(bodies, 3)))
 
     def in_loops(x):
         pull = np.zeros((bodies, 3), dtype=object)
@@ -72,7 +76,7 @@ def n_body(library, bodies=10, steps=200, dt=0.01):
     def spread(velocities):
         def step(state, _):
             x, v = state
-            v = v + dt * (in_loops if is_ours else in_arrays)(x)
+            v = v + dt * (in_arrays if m.is_jax else in_loops)(x)
             return (x + dt * v, v), None
 
         return (m.scan(step, (start, velocities), length=steps)[0][0] ** 2).sum()
@@ -100,18 +104,27 @@ def monte_carlo(library, paths=10_000, steps=50):
     def payoff(market, noise):
         spot, rate, volatility = market
         moves = (rate - volatility**2 / 2) * dt + volatility * dt**0.5 * noise
-        average = spot * m.exp(m.np.cumsum(moves, axis=-1)).mean(axis=-1)
+        # XLA's running sum is slower than a product with a triangle of ones.
+        if m.by_hand:
+            drift = (rate - volatility**2 / 2) * dt * np.arange(1, steps + 1)
+            walks = drift + volatility * dt**0.5 * (noise @ np.tri(steps).T)
+        else:
+            walks = m.np.cumsum(moves, axis=-1)
+        average = spot * m.exp(walks).mean(axis=-1)
         return m.sum(m.np.atleast_1d(m.maximum(average - 100, 0))) * m.exp(-rate) / paths
 
     f = m.value_and_grad(payoff)
-    f = m.vmap(f, (None, 0), reduce="sum") if hasattr(m, "ag") else m.jit(f)
+    f = m.jit(f) if m.is_jax else m.vmap(f, (None, 0), reduce="sum")
     return lambda: m.wait(f(market, noise))
 
 
 ROWS = {
-    f.__name__: lambda f=f: apart(f.__name__, each_library(f), first=True, tolerance=1e-7)
-    for f in (lstm, convolution, n_body, large_hessian, monte_carlo)
+    "lstm": Row("an LSTM: 16 units, 50 steps", lstm, loops=True),
+    "convolution": Row("a convolution: four 3 × 3 filters on 28 × 28", convolution, by_hand=True),
+    "bodies": Row("10 bodies under gravity, 200 steps", n_body, loops=True),
+    "hessian": Row("a Hessian in 100 variables", large_hessian),
+    "option": Row("an Asian option: 10,000 paths of 50 steps", monte_carlo, by_hand=True),
 }
 
 if __name__ == "__main__":
-    chosen(ROWS)
+    main(ROWS)
