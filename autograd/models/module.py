@@ -51,7 +51,8 @@ class Module:
     drawn_checksum: int | None = None  # of a neuron's random first weights
 
     def __new__(cls, *_: object, **options: object) -> Self:
-        if cls.__init__.__module__ == "autograd.nn":  # a user's own class may take any keywords
+        # A user's own class may take any keywords.
+        if getattr(cls.__init__, "__module__", "") == "autograd.nn":
             refuse_keywords(options)
         return super().__new__(cls)
 

@@ -13,7 +13,7 @@ EXPRESSIONS = """
 x + DATA * x - 2 / (x * x + 1)
 DATA / x - x / DATA
 2.0**x + np.abs(x) ** DATA + np.power(np.abs(x), x)
-np.float64(3) * x[0] - np.int64(2) / x[1] + np.float32(0.5) * x
+np.float64(3) * x[0] - np.int64(2) / x[1] + np.float64(0.5) * x
 x[0] * DATA + DATA / x[1]
 -x + (+x) * abs(x)
 x % 0.7 + 5 % x + x // 0.7

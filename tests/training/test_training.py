@@ -151,7 +151,7 @@ class Branching(nn.MLP):
 
 class ByCategory(nn.MLP):
     def __call__(self, x):
-        return super().__call__([x[1], [0.5, 2.0, -1.0][x[0]]]) * (2 if x[1] & 1 else 1)
+        return super().__call__([x[1], [0.5, 2.0, -1.0][x[0]]]) * (2 if x[1] % 2 else 1)
 
 
 @pytest.mark.parametrize("kind", [Branching, ByCategory])
