@@ -61,6 +61,8 @@ def call_ufunc(
         numbers = [float(x) if type(x) is np.float64 else x for x in inputs]
         return as_numpy_scalar(scalars.function_for(ufunc)(*numbers))
     everything = (*inputs, *options.get("out", ()))
+    if trace := mode.tracing():
+        trace.on_numpy_call(everything, options.get("dtype"))
     if any(isinstance(x, Selection) for x in everything):
         return NotImplemented
     call = getattr(ufunc, method)
@@ -100,8 +102,9 @@ def call_function(
 ) -> object:
     if Selection in types:
         return NotImplemented
-    if mode.tracing():
+    if trace := mode.tracing():
         args, options = selection.as_arrays((args, options))
+        trace.on_numpy_call(args, options.get("dtype"))
     if function in routines.AS_THEY_ARE:
         if options.get("dtype") is not None and np.dtype(options["dtype"]).kind == "f":
             options["dtype"] = object  # a ValueArray is our array of floats
@@ -198,6 +201,10 @@ class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
         if indexing.is_traced_mask(index, self):
             return Selection(self.copy(), as_value_array(index.copy()))
         found = indexing.get(as_objects(self), index)
+        parts = index if type(index) is tuple else [index]
+        if found.ndim and (trace := mode.tracing()) and any(isinstance(x, Value) for x in parts):
+            for array in self, found:  # NumPy may give a view here
+                trace.forbid_change(array, "a table in which it looks up a row")
         return as_value_array(found) if found.ndim else as_numpy_scalar(found[()])
 
     def __setitem__(self, index: object, value: object) -> None:
@@ -209,6 +216,8 @@ class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
         is_array = isinstance(value, (np.ndarray, list, tuple))
         if is_array and not isinstance(super().__getitem__(place), np.ndarray):
             value = as_objects(value).item()  # or NumPy would store the array itself in one place
+        if trace := mode.tracing():
+            trace.on_store(as_objects(self).ravel(), as_objects(value).ravel())
         super().__setitem__(place, value)
 
     def __iter__(self) -> Iterator[Any]:
@@ -232,6 +241,8 @@ class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
 
     def astype(self, dtype: DTypeLike, *_: object, copy: bool = True, **hints: object) -> Any:  # type: ignore[override]
         """As a float type, it keeps its Values and their gradients."""
+        if trace := mode.tracing():
+            trace.on_numpy_call((), dtype)
         kind = np.dtype(dtype).kind
         if kind == "b":
             return self != 0

@@ -50,7 +50,7 @@ class Mapped(Compiled[RowVersion]):
 
     summed = False
 
-    def __reduce__(self) -> tuple[object, ...]:
+    def __reduce__(self) -> tuple[object, tuple[object, ...]]:
         super().__reduce__()  # which helps pickle to find a decorated function
         reduce = "sum" if self.summed else None
         build = functools.partial(vmap, reduce=reduce, assume_pure=self.assume_pure)
@@ -119,7 +119,7 @@ class Mapped(Compiled[RowVersion]):
 
         try:
             form, numbers = forms.flatten(first_call)
-            shared = numbers[sum(widths) :]
+            shared = list(map(trees.number_of, numbers[sum(widths) :]))
             version = self.version_for(key := (forms.Static(structures), form, *widths), make)
         except NotCompilable as error:
             refusal: NotCompilable | None = error

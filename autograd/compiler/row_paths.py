@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import Scalar
 from ..transforms import trees
 from ..transforms.differentiate import AnyFunction
 from ..value import mode
@@ -58,7 +57,7 @@ class RowVersion(Version[RowCode]):
         self,
         stack: Stack,
         tables: Sequence[Array],
-        shared: Sequence[Scalar],
+        shared: Sequence[float],
         call_at: Callable[[int], Call],
     ) -> NotCompilable | None:
         """Put every row's result in `stack`. Gives the reason if it must not be used again.
@@ -67,7 +66,7 @@ class RowVersion(Version[RowCode]):
         can change any state, and if one does, all the rows after it run uncompiled too.
         """
         is_lost, row = stack.is_missing.copy(), 0  # a row is lost until its path is known
-        tried: list[tuple[RowCode, list[Scalar]]] = []
+        tried: list[tuple[RowCode, list[float]]] = []
         by_python = []
 
         def try_paths(codes: list[RowCode]) -> None:
@@ -99,7 +98,7 @@ class RowVersion(Version[RowCode]):
     def _run(
         self,
         code: RowCode,
-        shared: Sequence[Scalar],
+        shared: Sequence[float],
         stack: Stack,
         tables: Sequence[Array],
         is_lost: Array,

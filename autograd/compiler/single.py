@@ -110,7 +110,7 @@ class Jitted(Compiled[CallVersion]):
         tracer = Tracer(version.reach, *version.sizes)
         return lower(tracer.follow(Call.of(self.f, given, options), True).with_missed())
 
-    def __reduce__(self) -> tuple[object, ...]:
+    def __reduce__(self) -> tuple[object, tuple[object, ...]]:
         super().__reduce__()  # which helps pickle to find a decorated function
         return functools.partial(jit, assume_pure=self.assume_pure), (self.f, self.setting)
 
@@ -221,8 +221,14 @@ def _load(block: Block, at: int, source: Source) -> str:
 
 def _build(structure: trees.Form, leaves: Iterator[str], source: Source) -> str:
     """An expression for the lists, tuples and dicts around these leaves."""
-    if structure is None:
+    if not isinstance(structure, trees.Group):
         return next(leaves)
     items = "".join(f"{_build(child, leaves, source)}, " for child in structure.children)
     general = f"{source.ref(trees.container)}({source.ref(structure)}, [{items}])"
-    return {tuple: f"({items})", list: f"[{items}]"}.get(structure.kind, general)
+    return (
+        f"({items})"
+        if structure.kind is tuple
+        else f"[{items}]"
+        if structure.kind is list
+        else general
+    )

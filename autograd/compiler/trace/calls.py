@@ -10,7 +10,8 @@ import numpy as np
 
 from ...engine import Scalar, Value
 from ...transforms import trees
-from ...transforms.differentiate import AnyFunction, call_on_values
+from ...transforms.calling import call_on_values
+from ...transforms.differentiate import AnyFunction
 from ...transforms.nodes import argument
 from ...value import mode
 from ...value.errors import TooLarge

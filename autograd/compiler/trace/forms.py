@@ -25,7 +25,7 @@ EXACT = 2.0**53 - 1  # a float holds every integer up to here
 class Static:
     """Something passed on untouched. Immutable values are equal by value, the rest by identity."""
 
-    def __init__(self, thing: object) -> None:
+    def __init__(self, thing: Any) -> None:
         self.thing, self.key = thing, _key(thing)
 
     def __hash__(self) -> int:

@@ -87,7 +87,9 @@ class Recorder:
 
     def on_numpy_call(self, operands: Iterable[object], dtype: object = None) -> None:
         for thing in operands:
-            if isinstance(thing, (np.ndarray, np.generic)):
+            if isinstance(thing, (list, tuple)):
+                self.on_numpy_call(thing)
+            elif isinstance(thing, (np.ndarray, np.generic)):
                 forms.check_dtype(thing.dtype)
         forms.check_dtype(np.dtype(dtype))  # type: ignore[call-overload]
 

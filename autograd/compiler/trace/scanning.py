@@ -99,14 +99,14 @@ class Rolled:
         def trace_step() -> Step:
             since = now()
             given_form, examples = forms.flatten((loop.start, tuple(loop.items(0))))
-            leaves = [self._like(x, argument(as_node(x).peek())) for x in examples]
+            leaves = [self._like(x, argument(trees.number_of(x))) for x in examples]
             given = given_form.fill(
                 x > 0 if is_condition(e) else x for e, x in zip(examples, leaves)
             )
             contents, step = forms.contents(given), loop.take_step(*given)
             results = forms.flatten(step)[1]
             self.recorder.check_whole_numbers(results)
-            found, wanted = ([as_node(x).peek() for x in each] for each in (results, expected))
+            found, wanted = (list(map(trees.number_of, each)) for each in (results, expected))
             if (
                 contents != forms.contents(given)
                 or self._types(step) != self._types(first)

@@ -15,8 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine import Scalar, Value
-from ...transforms.differentiate import AnyFunction, call_on_values
+from ...transforms.calling import call_on_values
+from ...transforms.differentiate import AnyFunction
 from ...transforms.nodes import ancestors, now
+from ...transforms.trees import number_of
 from ...value import mode
 from ...value.collector import collector_paused
 from ...value.errors import NotCompilable, TooLarge, users_line
@@ -255,7 +257,7 @@ def _stand_in(number: Scalar, leaf: Value) -> Scalar:
 
 
 def _numbers(scalars: Sequence[Scalar]) -> list[float]:
-    return [x.peek() if isinstance(x, Value) else float(x) for x in scalars]
+    return list(map(float, map(number_of, scalars)))
 
 
 def _compare(scalars: Sequence[Scalar], numbers: Sequence[Scalar], recorder: Recorder) -> None:
