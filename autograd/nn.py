@@ -49,9 +49,10 @@ class Neuron(Module):
         self.labels = "z", "a"
 
     def __call__(self, x: Sample) -> Value:
-        z = dot(self.w, building.inputs(x, len(self.w)), plus=self.b)  # w·x + b
+        x = building.inputs(x, len(self.w))  # as a list of Values, of the right length
+        z = dot(self.w, x, plus=self.b)  # w·x + b
         a = self.activation(z)
-        return building.labelled(z, a, self.labels)
+        return building.labelled(z, a, self.labels)  # it names z and a, and returns a
 
     def __repr__(self) -> str:
         return f"Neuron({len(self.w)}, activation={building.describe(self.activation)})"
@@ -117,7 +118,8 @@ class MLP(Module):
         self.relabel()
 
     def __call__(self, x: Sample) -> Any:
-        x = building.inputs(self.in_fitted_order(x), labels=self.input_labels)
+        x = self.in_fitted_order(x)  # a row of a pandas table goes by its column names
+        x = building.inputs(x, labels=self.input_labels)
         for layer in self.layers:
             x = layer(x)
         return x

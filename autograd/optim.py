@@ -28,7 +28,7 @@ class Optimizer(OptimizerState):
         >>> w.data
         0.8
         """
-        lr = self.rate()
+        lr = self.rate()  # `lr` itself, or what its schedule gives for this step
         updated = [
             self.update(p.data, p.grad, lr, step, *remembered)
             for p, step, *remembered in self.trainable()
