@@ -65,6 +65,17 @@ def argsort(
     return _sorted_and_order(a, axis)[1]
 
 
+def unique(
+    ar: object,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+) -> object:
+    _, *found = np.unique(as_numbers(ar), True, return_inverse, return_counts)  # type: ignore[call-overload]
+    entries, rest = as_objects(ar).ravel()[found[0]], found[not return_index :]
+    return (entries, *rest) if rest else entries
+
+
 def place_of_largest(xs: list[Scalar]) -> Scalar:
     """The first place of the largest number, or of NaN if there is one."""
     best: Scalar = xs[0]

@@ -251,7 +251,7 @@ AS_THEY_ARE = {
         all amax amin any average convolve correlate cross cumprod cumsum cumulative_prod
         cumulative_sum diff ediff1d gradient kron max mean min outer piecewise polyadd polyder
         polymul polysub polyval prod ptp std sum tensordot trace trapezoid trapz vander var
-        choose compress extract partition place polyint put putmask trim_zeros unique
+        choose compress extract place polyint put putmask trim_zeros
     """),
     *_named(
         "cross diagonal matmul matrix_transpose multi_dot outer tensordot trace vecdot", np.linalg
@@ -304,6 +304,7 @@ ROUTINES: dict[Routine, Routine] = {
             ordering.quantile,
             ordering.searchsorted,
             ordering.sort,
+            ordering.unique,
         )
     },
     **{
@@ -324,6 +325,7 @@ ROUTINES: dict[Routine, Routine] = {
     np.nanmin: lambda a, axis=None, **options: np.fmin.reduce(a, axis, **options),
     np.allclose: lambda *args, **options: np.all(np.isclose(*args, **options)),
     np.around: round,
+    np.partition: lambda a, kth, axis=-1: ordering.sort(a, axis),
     np.count_nonzero: lambda a, axis=None, *, keepdims=False: np.sum(
         a != 0, axis, keepdims=keepdims
     ),

@@ -152,9 +152,9 @@ _FUNCTIONS: dict[str, ScalarFunction] = PREDICATES | {
     "ldexp": lambda x, n: x * power(2.0, n),
     # scipy.special
     "round": rint,
-    "gammaln": lgamma,
+    "gammaln": lambda x: choose(x == -math.inf, x, lgamma(x)),
     "gamma": _gamma,
-    "loggamma": lambda x: choose(x > 0, lgamma(x), math.nan),
+    "loggamma": lambda x: choose(x < 0, math.nan, lgamma(x)),
     "psi": digamma,
     "ndtr": normal_cdf,
     "log_ndtr": _log_normal_cdf,

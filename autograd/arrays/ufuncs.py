@@ -69,11 +69,17 @@ def run(
     if np.dtype(dtype).kind not in "fO" and not (name in PREDICATES or is_mask(inputs[0])):
         raise unsupported(name, f" with dtype={np.dtype(dtype)}", "it with no dtype")
     wanted = options.pop("where", True) if method == "__call__" else True
+    if method == "outer":
+        x, y = map(np.asarray, inputs)
+        method, inputs = "__call__", (x.reshape(x.shape + (1,) * y.ndim), y)
     if method == "__call__" and name in _OF_WHOLE_ARRAYS:
         result = call_routine(name, _OF_WHOLE_ARRAYS[name], inputs, options)
+    elif method in ("__call__", "reduce"):
+        result = call_routine(
+            name, _reduce if method == "reduce" else _call, (ufunc, *inputs), options
+        )
     else:
-        routine = _METHODS.get(method) or functools.partial(_in_numpys_loop, method)
-        result = call_routine(name, routine, (ufunc, *inputs), options)
+        result = call_routine(name, _in_numpys_loop, (method, ufunc, *inputs), options)
     if name in PREDICATES and method != "at":
         result = as_mask(result)
     for target, part in zip(out, result if isinstance(result, tuple) else [result]):
@@ -130,10 +136,3 @@ def _in_numpys_loop(
     operands = as_objects(x), *map(indexing.concrete, others[:1]), *map(as_objects, others[1:])
     with np.errstate(all="ignore"):
         return loop(*operands) if method == "at" else loop(*operands, axis=axis)
-
-
-_METHODS: dict[str, Callable[..., object]] = {
-    "__call__": _call,
-    "reduce": _reduce,
-    "outer": lambda ufunc, x, y: _call(ufunc, x.reshape(x.shape + (1,) * y.ndim), y),
-}

@@ -31,7 +31,9 @@ def as_numpy_scalar(x: object) -> object:
     """A scalar that leaves an array or a NumPy call, as one that compares as NumPy's do."""
     state = transforming.get()
     if isinstance(x, Value):
-        return state.as_kind(x, NUMPY) if state and (x.op or x.role == "argument") else x
+        if not state or state.kinds.get(x.order) == NUMPY or (not x.op and x.role != "argument"):
+            return x
+        return state.as_kind(x, NUMPY)
     if type(x) is float or (type(x) is int and not mode.tracing()):  # a traced one may be an index
         return np.float64(x)
     return np.bool_(x) if type(x) is bool else x
@@ -143,20 +145,22 @@ def _as_numpy_gives_it(
             with np.errstate(all="ignore"):
                 if is_mask(function(*args, **options)):
                     result = scalars.as_mask(result)
+    return map_nested(_unwrapped, result)
 
-    def unwrapped(x: object) -> object:
-        if type(x) is np.ndarray and not x.ndim:
-            return as_numpy_scalar(x[()])
-        return as_numpy_scalar(x) if isinstance(x, Value) else as_value_array(x)
 
-    return map_nested(unwrapped, result)
+def _unwrapped(x: object) -> object:
+    if type(x) is np.ndarray and not x.ndim:
+        return as_numpy_scalar(x[()])
+    return as_numpy_scalar(x) if isinstance(x, Value) else _viewed(x)
 
 
 def as_value_array(x: T) -> T:
     """`x`, with each plain object array in it as a `ValueArray`."""
-    return map_nested(
-        lambda a: a.view(ValueArray) if type(a) is np.ndarray and a.dtype == object else a, x
-    )
+    return map_nested(_viewed, x)
+
+
+def _viewed(x: object) -> object:
+    return x.view(ValueArray) if type(x) is np.ndarray and x.dtype == object else x
 
 
 def as_real_array(given: object, name: str = "an array") -> NDArray[Any]:
@@ -221,7 +225,7 @@ class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
         super().__setitem__(place, value)
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(len(self)))
+        return map(as_numpy_scalar, self.flat) if self.ndim == 1 else super().__iter__()
 
     def item(self, *place: Any) -> Any:
         """One entry. Inside a transform it stands for a float of Python's, as NumPy's `item` is."""

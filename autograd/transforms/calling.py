@@ -27,12 +27,13 @@ from ..value.transform_state import NoDerivative, TransformState, transforming
 from . import trees
 
 T = TypeVar("T")
+_DATA = {float, int, str, type(None), Value}
 _is_installed = functools.cache(is_installed)
 
 # How NumPy and pandas fail when they meet Values with no protocol of ours to call.
 _IN_A_PLAIN_ARRAY = re.compile(
     r"loop of ufunc does not support|not supported for the input types|Cannot cast ufunc"
-    r"|dtype\('O'\)|[Oo]bject arrays are not supported|numpy.object_|[Dd]type object"
+    r"|dtype\('O'\)|[Oo]bject arrays are not supported|numpy.object_|[Dd]type object|array of floats"
     r"|Could not convert .*Value|'(float|int)' object has no attribute '(arctan2|hypot|fmod)'"
 )
 # Python names a Value in these errors, but a float would fail in the same way.
@@ -86,15 +87,18 @@ def _advice_for(error: BaseException) -> BaseException | None:
     called, package = "", ""  # SciPy's outermost public function, and the last package at work
     for frame, _ in traceback.walk_tb(error.__traceback__):
         package, name = frame.f_globals.get("__name__", "").partition(".")[0], frame.f_code.co_name
-        if name == "__init__":
+        if name in ("__init__", "__call__"):
             name = type(frame.f_locals.get("self")).__name__
         if package == "scipy" and not (called or name.startswith("_") or "wrapper" in name):
             called = name
         if package == "scipy" and not refusal and trees.holds_values(dict(frame.f_locals)):
             refusal = error
+    is_plain_array = _IN_A_PLAIN_ARRAY.search(str(error))
+    if called and (refusal or is_plain_array):
+        return unsupported(called, " in SciPy")
     if refusal:
-        return unsupported(called, " in SciPy") if called else error
-    if _IN_A_PLAIN_ARRAY.search(str(error)) or (package == "pandas" and type(error) is TypeError):
+        return error
+    if is_plain_array or (package == "pandas" and type(error) is TypeError):
         return NoDerivative(
             f"{error}\nThis call met Values in a plain object array, which NumPy does not hand to "
             "autograd. Write ag.array(x) for np.array(x) or np.asarray(x), and put it around a "
@@ -129,7 +133,7 @@ def _can_catch_errors(*roots: object) -> bool:
     """Whether these objects lead to code of the user's that has a way to catch an error."""
     things, seen = list(roots), set()
     for thing in things:  # the list grows as we go
-        if isinstance(thing, (float, Value)) or id(thing) in seen:
+        if type(thing) in _DATA or id(thing) in seen:
             continue
         seen.add(id(thing))
         if isinstance(thing, FunctionType):
@@ -142,7 +146,7 @@ def _can_catch_errors(*roots: object) -> bool:
             things += gc.get_referents(thing.__defaults__, *thing.__closure__ or ())
         elif isinstance(thing, (list, tuple, dict)):  # a long one is data, so its start will do
             things += islice(thing.values() if isinstance(thing, dict) else thing, 32)
-        elif thing is not None and not isinstance(thing, ModuleType):
+        elif not isinstance(thing, ModuleType):
             held = [*getattr(thing, "__dict__", {}).values(), *gc.get_referents(thing)]
             if _is_users((thing if isinstance(thing, type) else type(thing)).__module__):
                 things += held

@@ -40,7 +40,7 @@ class Comparisons(Attributes):
             return op(self, other)  # type: ignore[return-value]
         holds = op.forward(self._data, number) == 1.0
         if (state := transforming.get()) and state.tracks_numpy:
-            kind = max(state.kind_of(self), state.kind_of(other))
+            kind = state.kind_of(self) | state.kind_of(other)
             # Code that has a `~` wants NumPy's bool, since Python's has no use for that operator.
             if kind == NUMPY or (kind == EITHER and _caller_has_invert()):
                 import numpy

@@ -29,7 +29,7 @@ class NumpyMethods(Node):
     def __array_struct__(self) -> None:
         """NumPy asks for this as it puts us in a plain array, whose entries are NumPy's numbers."""
         if (state := transforming.get()) and not state.is_in_numpy_call():
-            state.kinds[self.order] = max(state.kind_of(self), EITHER)
+            state.kinds[self.order] = state.kind_of(self) | EITHER
         raise AttributeError("a Value is not an array")
 
     def degrees(self) -> Self:

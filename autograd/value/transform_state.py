@@ -9,70 +9,23 @@ The function must do on `Value`s what it would do on those numbers. That takes t
 
 from __future__ import annotations
 
-from bisect import bisect
-from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TypeVar
 
 from ..numerics.node import Node
-from ..rules.choices import identity
+from ..numerics.operation import OPERATIONS
+from ..operations import add, divide, multiply, negate, power, subtract
+from ..rules.choices import absolute, identity
+from ..rules.rounding import floor_divide, remainder
 
 T = TypeVar("T")
 N = TypeVar("N", bound=Node)
 
-# What a Value can stand for. Arithmetic gives the later of its operands' kinds. After
-# `v = np.array([a, b])`, `a` and `v[0]` are one Value, which stands for EITHER kind of number.
-PYTHON, EITHER, NUMPY = range(3)
-_ARITHMETIC = {"add", "subtract", "multiply", "divide", "power", "negate", "identity", "absolute",
-               "remainder", "floor_divide", "round"}  # fmt: skip
-
-
-class TransformState:
-    """Nested transforms share one of these. Nodes are known by their `order`."""
-
-    def __init__(self, tracks_numpy: bool) -> None:
-        self.tracks_numpy = tracks_numpy
-        self.kinds: dict[int, int] = {}
-        self.originals: dict[int, Node] = {}  # for each node that `as_kind` made
-        self.numpy_calls: list[int] = []  # the `order` at the start and at the end of each
-        self.errors: list[BaseException] = []
-
-    def run(self, f: Callable[..., T], /, *args: object, **options: object) -> T:
-        token = transforming.set(self)
-        try:
-            return f(*args, **options)
-        finally:
-            transforming.reset(token)
-
-    def is_in_numpy_call(self) -> bool:
-        return len(self.numpy_calls) % 2 == 1
-
-    def as_kind(self, node: N, kind: int) -> N:
-        """The node, or a new one for the same number if it stands for another kind elsewhere."""
-        if not self.tracks_numpy or self.kind_of(node) == kind:
-            return node
-        twin = node.apply_operation(identity, (node,))
-        self.kinds[twin.order] = kind
-        self.originals[twin.order] = self.originals.get(node.order, node)
-        return twin
-
-    def kind_of(self, number: object) -> int:
-        """PYTHON, EITHER or NUMPY. A node's kind is worked out only if it is needed, and once."""
-        if not isinstance(number, Node):
-            return NUMPY if hasattr(number, "dtype") else PYTHON
-        kinds, pending = self.kinds, [number]
-        while number.order not in kinds:
-            node = pending[-1]
-            kind = NUMPY if bisect(self.numpy_calls, node.order) % 2 else PYTHON
-            is_inherited = kind == PYTHON and node.op and node.op.name in _ARITHMETIC
-            for operand in node.operands if is_inherited else ():
-                if isinstance(operand, Node) and operand.order not in kinds:
-                    pending.append(operand)
-                    break
-                kind = max(kind, self.kind_of(operand))
-            else:
-                kinds[pending.pop().order] = kind
-        return kinds[number.order]
+# What a Value can stand for. After `v = np.array([a, b])`, `a` and `v[0]` are one Value, which
+# stands for EITHER kind of number. Arithmetic on two kinds gives the later one, as `|` does here.
+PYTHON, EITHER, NUMPY = 0b00, 0b01, 0b11
+_ARITHMETIC = {add, subtract, multiply, divide, power, negate, identity, absolute}
+_ARITHMETIC |= {remainder, floor_divide, OPERATIONS["round"]}
 
 
 # It is None except inside a function that a transform, `fit` or the compiler is running.
