@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, ParamSpec, TypeVar
@@ -39,10 +40,11 @@ def as_numpy_scalar(x: object) -> object:
     return np.bool_(x) if type(x) is bool else x
 
 
-def _numpy_call(protocol: Callable[P, object]) -> Callable[P, object]:
+def _numpy_call(protocol: Callable[P, T]) -> Callable[P, T]:
     """Tell a running transform that the nodes which this makes stand for NumPy's numbers."""
 
-    def call(*args: P.args, **options: P.kwargs) -> object:
+    @functools.wraps(protocol)
+    def call(*args: P.args, **options: P.kwargs) -> T:
         if not (state := transforming.get()) or state.is_in_numpy_call():
             return protocol(*args, **options)
         state.numpy_calls.append(next(engine.counter))
@@ -163,6 +165,7 @@ def _viewed(x: object) -> object:
     return x.view(ValueArray) if type(x) is np.ndarray and x.dtype == object else x
 
 
+@_numpy_call
 def as_real_array(given: object, name: str = "an array") -> NDArray[Any]:
     """A float64 array, or a `ValueArray` if there are Values. What is masked becomes NaN.
 

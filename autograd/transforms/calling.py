@@ -33,8 +33,9 @@ _is_installed = functools.cache(is_installed)
 # How NumPy and pandas fail when they meet Values with no protocol of ours to call.
 _IN_A_PLAIN_ARRAY = re.compile(
     r"loop of ufunc does not support|not supported for the input types|Cannot cast ufunc"
-    r"|dtype\('O'\)|[Oo]bject arrays are not supported|numpy.object_|[Dd]type object|array of floats"
-    r"|Could not convert .*Value|'(float|int)' object has no attribute '(arctan2|hypot|fmod)'"
+    r"|dtype\('O'\)|[Oo]bject arrays are not supported|numpy.object_|[Dd]type object"
+    r"|array of floats|Could not convert .*Value"
+    r"|'(float|int)' object has no attribute '(arctan2|hypot|fmod)'"
 )
 # Python names a Value in these errors, but a float would fail in the same way.
 _AS_FOR_A_FLOAT = re.compile(r"iterable|len\(\)|subscriptable|callable|NoneType|'(str|list)'")

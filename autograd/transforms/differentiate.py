@@ -10,6 +10,7 @@ import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ..engine import Scalar, Value
@@ -158,7 +159,7 @@ class Derivative(Transformed):
     def __call__(self, *args: object, **options: object) -> Any:
         places = positions(self.setting, len(args), "argnums")
         run = Run(self.f, args, options, places, self.has_aux)
-        inputs = run.inputs if isinstance(self.setting, Sequence) else run.inputs.children[0]
+        inputs = run.inputs.children[0] if isinstance(self.setting, int) else run.inputs
         if self.kind == "jacobian":
             rows = jacobian_rows(run.ys, run.xs, run.needs_graph, self.allow_nan)
             found = _arrange(run.outputs, inputs, iter(rows))
@@ -190,10 +191,12 @@ class Run:
         gives_values: bool = False,
     ) -> None:
         def with_inputs(scalars: Sequence[Scalar]) -> list[object]:
-            given = dict(zip(places, trees.unflatten(inputs, scalars)))
-            return [given.get(i, arg) for i, arg in enumerate(args)]
+            given = list(args)
+            for place, tree in zip(places, trees.unflatten(inputs, scalars)):
+                given[place] = tree
+            return given
 
-        self.gives_values = gives_values or wants_values(args, options)
+        self.gives_values = gives_values or wants_values(*args, *options.values())
         self.point, inputs = trees.flatten(tuple([args[i] for i in places]), keep_numpy=True)
         self.inputs, self.start, state = cast(trees.Group, inputs), now(), current_state()
         has_labels = False
@@ -202,8 +205,9 @@ class Run:
                 raise _not_numbers(leaf.thing)
             has_labels |= bool(leaf.labels)
         # Each call has nodes of its own, so that nested calls cannot mix.
-        self.xs = [+as_node(x) if self.gives_values else argument(float(x)) for x in self.point]
-        for x, number in zip(self.xs, self.point):
+        self.xs: list[Value] = []
+        for number in self.point:
+            self.xs.append(x := +as_node(number) if self.gives_values else argument(float(number)))
             if type(number) is not float and not isinstance(number, Value):
                 state.kinds[x.order] = NUMPY
         result = call_on_values(f, with_inputs(self.xs), options, state)
@@ -249,9 +253,10 @@ class Run:
     def _reaches_trainable(self, nodes: list[Value]) -> bool:
         """Whether sorted nodes depend on a Value from outside the call that can be trained."""
         outside = nodes[: bisect.bisect(nodes, self.start, key=by_order)]
-        if any(node.op for node in outside):
-            outside = ancestors(outside)
-        return any(not x.op and x.requires_grad and x.role != "argument" for x in outside)
+        for node in ancestors(outside) if any(map(attrgetter("op"), outside)) else outside:
+            if not node.op and node.requires_grad and node.role != "argument":
+                return True
+        return False
 
 
 def _not_numbers(thing: object) -> TypeError:
@@ -267,16 +272,19 @@ def wants_values(*given: object) -> bool:
 
 def flatten_result(result: object) -> tuple[list[Scalar], trees.Form]:
     scalars, form = trees.flatten(result)
-    for other in trees.others(form):
+    for other in trees.others(form) if form else ():
         raise TypeError(f"the function must return numbers or Values, not {type(other).__name__}")
     return scalars, form
 
 
 def positions(argnums: Argnums, n_args: int, name: str) -> list[int]:
-    argnums = argnums if isinstance(argnums, Sequence) else [argnums]
-    if not all(isinstance(i, int) and -n_args <= i < n_args for i in argnums):
-        raise TypeError(f"{name} has {argnums}, but the call has {n_args} positional argument(s)")
-    places = [i % n_args for i in argnums]
+    """The places among `n_args` arguments that an option such as `argnums` names."""
+    try:
+        places = [range(n_args)[i] for i in ([argnums] if isinstance(argnums, int) else argnums)]
+    except (IndexError, TypeError):
+        raise TypeError(
+            f"{name} is {argnums}, but the call has {n_args} positional argument(s)"
+        ) from None
     if len(set(places)) < len(places):
         raise ValueError(f"{name} names an argument twice: {argnums}")
     return places

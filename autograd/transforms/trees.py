@@ -138,11 +138,12 @@ def _put(form: Form, scalars: Iterator[Any]) -> object:
     if isinstance(form, Other):
         return form.thing
     if isinstance(form, Group):
-        return container(form, [_put(child, scalars) for child in form.children])
-    items = list(islice(scalars, math.prod(form.shape)))
+        items = [_put(child, scalars) if child else next(scalars) for child in form.children]
+        return container(form, items)
+    entries = list(islice(scalars, math.prod(form.shape)))
     if form.labels:  # pandas knows a missing number only if it is a plain NaN
-        items = [math.nan if math.isnan(number_of(x)) else x for x in items]
-    array = array_of(items).reshape(form.shape)
+        entries = [math.nan if math.isnan(number_of(x)) else x for x in entries]
+    array = array_of(entries).reshape(form.shape)
     return form.labels.kind(array, **form.labels.options) if form.labels else array
 
 

@@ -9,6 +9,8 @@ The function must do on `Value`s what it would do on those numbers. That takes t
 
 from __future__ import annotations
 
+from bisect import bisect
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -26,6 +28,57 @@ N = TypeVar("N", bound=Node)
 PYTHON, EITHER, NUMPY = 0b00, 0b01, 0b11
 _ARITHMETIC = {add, subtract, multiply, divide, power, negate, identity, absolute}
 _ARITHMETIC |= {remainder, floor_divide, OPERATIONS["round"]}
+
+
+class TransformState:
+    """Nested transforms share one of these. Nodes are known by their `order`."""
+
+    def __init__(self, tracks_numpy: bool) -> None:
+        self.tracks_numpy = tracks_numpy
+        self.kinds: dict[int, int] = {}
+        self.originals: dict[int, Node] = {}  # for each node that `as_kind` made
+        self.numpy_calls: list[int] = []  # the `order` at the start and at the end of each
+        self.errors: list[BaseException] = []
+
+    def run(self, f: Callable[..., T], /, *args: object, **options: object) -> T:
+        token = transforming.set(self)
+        try:
+            return f(*args, **options)
+        finally:
+            transforming.reset(token)
+
+    def is_in_numpy_call(self) -> bool:
+        return len(self.numpy_calls) % 2 == 1
+
+    def as_kind(self, node: N, kind: int) -> N:
+        """The node, or a new one for the same number if it stands for another kind elsewhere."""
+        if not self.tracks_numpy or self.kind_of(node) == kind:
+            return node
+        twin = node.apply_operation(identity, (node,))
+        self.kinds[twin.order] = kind
+        self.originals[twin.order] = self.originals.get(node.order, node)
+        return twin
+
+    def kind_of(self, number: object) -> int:
+        """PYTHON, EITHER or NUMPY. A node's kind is worked out only if it is needed, and once."""
+        if not isinstance(number, Node):
+            return NUMPY if hasattr(number, "dtype") else PYTHON
+        kinds, calls, pending = self.kinds, self.numpy_calls, [number]
+        while number.order not in kinds:
+            node, kind = pending[-1], PYTHON
+            if calls and bisect(calls, node.order) % 2:
+                kind = NUMPY
+            elif node.op in _ARITHMETIC:
+                for operand in node.operands:
+                    if not isinstance(operand, Node):
+                        kind |= type(operand) is not float and self.kind_of(operand)
+                    elif operand.order in kinds:
+                        kind |= kinds[operand.order]
+                    else:
+                        pending.append(operand)
+            if pending[-1] is node:  # or else its operands come first
+                kinds[pending.pop().order] = kind
+        return kinds[number.order]
 
 
 # It is None except inside a function that a transform, `fit` or the compiler is running.

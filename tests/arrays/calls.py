@@ -58,8 +58,8 @@ np.quantile(x, 0.3); np.quantile(M, [0, 0.5, 0.9], 1); np.percentile(x, [[25], [
 np.diff(x, 2); np.diff(M, axis=0, prepend=a); np.ediff1d(x, to_end=a); np.trapezoid(x, y)
 np.trapz(x, dx=a); np.gradient(x); np.gradient(M, 0.5, axis=1); np.gradient(M)
 np.interp(x, [-1, 0, 1, 2], y); np.interp(a, [0, 1], x[:2], 7, 8); np.interp(x, [0], [a])
-np.bincount([0, 2, 2, 1], x, 5); np.sinc(x); np.vander(x, 3); np.polyval(x, y); np.polyval([1, 2], a)
-np.polyadd(x, y[:2]); np.polysub(x, y); np.polyder(x); np.polyint(x)
+np.bincount([0, 2, 2, 1], x, 5); np.sinc(x); np.vander(x, 3); np.polyval(x, y)
+np.polyval([1, 2], a); np.polyadd(x, y[:2]); np.polysub(x, y); np.polyder(x); np.polyint(x)
 np.dot(x, y); np.dot(T, M); np.inner(M, T); np.vdot(M, M); np.outer(x, y)
 np.kron(x, y); np.tensordot(T, M); np.cross(M, x[:3]); np.trace(M, 1); np.trace(M, dtype=float)
 np.convolve(x, y[:2], "same"); np.correlate(x, y, "full"); np.einsum("bij,jk", T, M)
@@ -73,7 +73,8 @@ np.linalg.norm(x, -np.inf); np.linalg.norm(M, -1); np.linalg.norm(T, np.inf, (2,
 
 # With an infinity or NaN, what these give depends on the order of NumPy's own arithmetic.
 FINITE_NUMBERS = """
-np.linspace(a, x[0], 4); np.linspace(x, y, 3, False); np.logspace(a, 2, 3, True); np.linspace(a, 1, 1)
+np.linspace(a, x[0], 4); np.linspace(x, y, 3, False); np.logspace(a, 2, 3, True)
+np.linspace(a, 1, 1)
 np.logspace(0, a, 3, False, 2.0); np.logspace(0, 1, 2, base=abs(a) + 1); np.quantile(x, 1)
 np.cov(M); np.cov(x, y, bias=True); np.cov(M, rowvar=False, ddof=2); np.cov(x); np.dot(a, x)
 np.corrcoef(x + 9 * np.arange(4), y - 9 * np.arange(4) ** 2); np.corrcoef(M + 9 * np.eye(3))

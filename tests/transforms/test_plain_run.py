@@ -57,7 +57,8 @@ np.float64(2) * a; np.exp(a); np.maximum(a, 0); ag.exp(s); ag.sum(x); ag.exp(x)[
 x.mean(); sum(x); max(x); x.item(0); x[0].item(); x.tolist()[1] + a; np.asarray(x)[0]; [*x][1]
 np.stack([a, a])[0]; np.where(x > 9, x, 0.0)[0]; np.where(x > 9, x, 1)[0]; np.zeros_like(x)[0]
 np.linalg.norm(x); np.linalg.slogdet(np.diag(x))[1]; np.median(x); round(s, 1); x[[1, 0]][0]
-ag.array([a, 1.0])[0]; np.sort(x)[0]; np.outer(x, x)[0, 1]; np.outer(x, x)[0][1]; np.fmax(a, np.nan)
+ag.array([a, 1.0])[0]; np.sort(x)[0]; np.outer(x, x)[0, 1]; np.outer(x, x)[0][1]
+np.fmax(a, np.nan)
 """
 NUMBERS = [number.strip() for number in NUMBERS.strip().replace("\n", ";").split(";")]
 
@@ -66,7 +67,7 @@ NUMBERS = [number.strip() for number in NUMBERS.strip().replace("\n", ";").split
 def test_a_comparison_gives_the_bool_of_the_plain_run(other, sign):
     pairs = [f"({number}) {sign} 0.5, ({number}) {sign} ({other})" for number in NUMBERS]
     found = []
-    f = eval(f"lambda x, a, s: found.append([{', '.join(pairs)}]) or a", globals() | locals())
+    f = eval(f"lambda x, a, s: found.append([{', '.join(pairs)}, ~(s > 0)]) or a", globals() | locals())
     point = np.array([0.25, -2.0]), 1.5, np.float64(-0.75)
     f(*point)
     ag.grad(f, (0, 1, 2))(*point)

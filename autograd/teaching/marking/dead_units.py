@@ -11,8 +11,7 @@ import numpy as np
 
 from ...arrays.scalars import each
 from ...arrays.value_array import ValueArray, as_value_array, call_function, call_ufunc
-from ...engine import Value
-from ...numerics.operation import Scalar
+from ...engine import Scalar, Value
 from ...rules.choices import where
 
 
