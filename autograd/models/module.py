@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from .tables import Array
 
-Members = Iterable[tuple[Any, object]]  # each with its name, key or place
+Members = Iterable[tuple[object, object]]  # each with its name, key or place
 
 
 class Scale(TypedDict):
@@ -62,6 +62,14 @@ class Module:
         return self.forward(*inputs, **options)
 
     def forward(self, *inputs: Any, **options: Any) -> Any:
+        """The output for one sample. A subclass defines this, and `model(x)` calls it.
+
+        >>> class Double(Module):
+        ...     def forward(self, x):
+        ...         return 2 * x
+        >>> Double()(3)
+        6
+        """
         raise NotImplementedError(f"{type(self).__name__} must define __call__ or forward")
 
     def in_fitted_order(self, x: Any) -> Any:

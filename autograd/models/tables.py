@@ -53,10 +53,11 @@ def samples_and_targets(X: object, y: object, of: str = "") -> tuple[Array, Arra
     return samples, targets[:, 0] if targets.shape[1:] == (1,) else targets
 
 
-def column_names(data: Any) -> tuple[str, ...] | None:
+def column_names(data: object) -> tuple[str, ...] | None:
     """A DataFrame's, as text. Other tables have none."""
-    is_frame = hasattr(data, "columns") and hasattr(data, "dtypes")
-    return tuple(map(str, data.columns)) if is_frame else None
+    if hasattr(data, "columns") and hasattr(data, "dtypes"):
+        return tuple(map(str, data.columns))
+    return None
 
 
 def by_name(data: Any, wanted: Sequence[str] | None, name: str = "X") -> Any:
@@ -79,7 +80,7 @@ def by_name(data: Any, wanted: Sequence[str] | None, name: str = "X") -> Any:
     return data[[labels[column] for column in wanted]]
 
 
-def row_by_name(row: Any, wanted: Sequence[str]) -> list[Any]:
+def row_by_name(row: Any, wanted: Sequence[str]) -> list[float]:
     """Those entries of a Series, in that order. One that is only numbered goes by position."""
     labels = list(map(str, row.index))
     if labels == list(map(str, range(len(row)))) and not set(wanted) <= set(labels):

@@ -11,7 +11,7 @@ import functools
 import importlib
 import sys
 import types
-from typing import Any
+from typing import Any, Literal
 
 from ..functions.primitives import Primitive
 from ..numerics.operation import Operation, operation_named
@@ -48,11 +48,13 @@ def _operation(name: str) -> Operation:
     return operation_named("dot" if name == "chain" else name)  # 0.1.0 had two dot products
 
 
-def _leaf_of_0_2(kind: type, data: float, grad: float, label: str, role: Role | str) -> Attributes:
-    is_constant = role == "constant"
-    return restore_leaf(
-        kind, data, grad, label, not is_constant, "variable" if is_constant else role
-    )
+def _leaf_of_0_2(
+    kind: type, data: float, grad: float, label: str, role: Role | Literal["constant"]
+) -> Attributes:
+    """A frozen leaf had a role of its own."""
+    if role == "constant":
+        return restore_leaf(kind, data, grad, label, False, "variable")
+    return restore_leaf(kind, data, grad, label, True, role)
 
 
 def _node_of_0_2(*stored: Any) -> Attributes:
@@ -66,7 +68,7 @@ def _node_of_0_1(
     state: Any, op: Any, first: Any = None, left: Any = None, right: Any = None
 ) -> Attributes:
     kind, data, grad, label, x, y = state
-    if isinstance(op, str):  # a leaf's role. Its gradient stood in x.
+    if not isinstance(op, Operation):  # it is a leaf's role, and the gradient stood in x
         return _leaf_of_0_2(kind, data, x, label, op)
     if y is not None:
         left, x = (left, right), (x, y)

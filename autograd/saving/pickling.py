@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from ..numerics.node import Node, by_order
 from ..numerics.operation import Operation
-from ..value.attributes import Attributes
+from ..value.attributes import Attributes, Role
 
 V = TypeVar("V", bound=Attributes)
 State = tuple[None, dict[str, object]] | None  # attributes, in the form that pickle sets back
@@ -23,13 +23,13 @@ _local = threading.local()
 
 
 class _Session:
-    """The nodes that one pickler has been handed. Its memo keeps this alive, and no longer."""
+    """The nodes that one pickler has been handed. It lives only as long as that pickler's memo."""
 
     def __init__(self) -> None:
         self.handed: set[int] = set()
 
     def __reduce__(self) -> tuple[object, ...]:
-        self.handed.clear()  # a pickler asks once, so this is a new one
+        self.handed.clear()  # each pickler asks only once, so this is a new pickler
         return tuple, ()
 
 
@@ -47,6 +47,7 @@ class _Ancestors:
                 if id(parent) not in self.handed:
                     self.handed.add(id(parent))
                     nodes.append(parent)
+        # What it unpickles to is never used, so `len` serves as well as any function.
         return len, (sorted(nodes[1:], key=by_order),)
 
 
@@ -90,7 +91,7 @@ def value_class(kind: type) -> Any:
 
 
 def restore_leaf(
-    kind: type[V], data: float, grad: float, label: str, requires_grad: bool, role: Any
+    kind: type[V], data: float, grad: float, label: str, requires_grad: bool, role: Role
 ) -> V:
     node = object.__new__(kind)
     value_class(kind).__init__(node, data, label, requires_grad)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -29,101 +28,88 @@ def _stored_members(item: object) -> Members:
     return members(item)
 
 
-class Part(NamedTuple):
-    """One entry of a state dict."""
-
-    name: str
-    held: Any  # an object array of leaves, or plain numbers such as a scaler's means
-    replace: Callable[[object], None] | None  # puts other plain numbers there; None for leaves
+# Takes an entry's name and what it holds: an array of leaves, or plain numbers such as a scaler's
+# means. It may return other plain numbers, to be put in their place.
+Visit = Callable[[str, Any], object]
 
 
 def state_dict(model: Module) -> dict[str, Array]:
-    state = {}
-    for part in _parts(model):
-        if part.replace:
-            state[part.name] = np.array(part.held, order="C")
-        else:
-            numbers = [leaf.data for leaf in part.held.flat]
-            state[part.name] = np.array(numbers, np.float64).reshape(part.held.shape)
-    return state
+    number_of = np.vectorize(lambda leaf: leaf.data, [float])
+    return {
+        name: number_of(held) if _is_object_array(held) else np.array(held, order="C")
+        for name, held in _entries(model).items()
+    }
 
 
 def load_state_dict(model: Module, state: Mapping[str, Any]) -> None:
-    wanted = {part.name: part for part in _parts(model)}
-    if not any(part.replace and name in state for name, part in wanted.items()):
-        # A state may hold the weights alone. The model's plain numbers then stay as they are.
-        wanted = {name: part for name, part in wanted.items() if not part.replace}
+    wanted = _entries(model)
+    weights = {name: held for name, held in wanted.items() if _is_object_array(held)}
+    if not state.keys() & wanted.keys() - weights.keys():
+        wanted = weights  # a state may hold the weights alone; the plain numbers then stay
     if wanted.keys() != state.keys():
         missing = [name for name in wanted if name not in state]
         unexpected = [name for name in state if name not in wanted]
         raise ValueError(f"the state does not fit: missing {missing}, unexpected {unexpected}")
     numbers: dict[Value, float] = {}
-    replacements = []
-    for name, part in wanted.items():
-        given = state[name]  # tolist reads a tensor of any precision, on any device
-        array = trees.as_array(given.tolist() if hasattr(given, "tolist") else given)
-        if array.shape != part.held.shape and array.size + part.held.size:
-            raise ValueError(
-                f"{name} has shape {array.shape}, but the model's is {part.held.shape}"
-            )
-        if part.replace:
-            replacements.append(functools.partial(part.replace, _like(part.held, given)))
+    replacements = {}
+    for name, held in wanted.items():
+        given = state[name]
+        if hasattr(given, "tolist") and not isinstance(given, (np.ndarray, np.generic)):
+            given = given.tolist()  # this reads a tensor of any precision, on any device
+        array = trees.as_array(given)
+        if array.shape != held.shape and array.size + held.size:
+            raise ValueError(f"{name} has shape {array.shape}, but the model's is {held.shape}")
+        if name not in weights:
+            replacements[name] = _like(held, np.array(given).reshape(held.shape))
             continue
-        for leaf, number in zip(part.held.flat, array.ravel().tolist()):
+        for leaf, number in zip(held.flat, array.ravel().tolist()):
             if repr(numbers.setdefault(leaf, Value(number).data)) != repr(number):
                 raise ValueError(f"{name} gives a second value to a weight that the model shares")
-    for replace in replacements:
-        replace()
+    if replacements:
+        _walk(model, "", lambda name, _: replacements.get(name), set())
     set_at_once(list(numbers), numbers.values())
     vars(model)["fitted_scale"] = UNDECIDED  # any scale that it had belonged to the old weights
 
 
 def leaves_in_order(model: Module) -> list[Value]:
     """The model's leaves, as its state dict lists their numbers."""
-    return [leaf for part in _parts(model) if not part.replace for leaf in part.held.flat]
+    return _leaves(_entries(model))
 
 
-def _parts(model: Module) -> list[Part]:
-    parts = list(_walk(model, "", lambda new: None, set()))
-    found = {leaf for part in parts if not part.replace for leaf in part.held.flat}
+def _leaves(entries: dict[str, Array]) -> list[Value]:
+    return [leaf for held in entries.values() if _is_object_array(held) for leaf in held.flat]
+
+
+def _entries(model: Module) -> dict[str, Array]:
+    entries: dict[str, Array] = {}
+    _walk(model, "", entries.__setitem__, set())
+    found = set(_leaves(entries))
     if others := [p for p in model.parameters() if p not in found]:  # known only to parameters()
-        parts.append(Part("parameters", np.array(others), None))
-    return parts
+        entries["parameters"] = np.array(others)
+    return entries
 
 
-def _walk(
-    item: object, name: str, replace: Callable[[object], None], above: set[int]
-) -> Iterator[Part]:
+def _walk(item: Any, name: str, visit: Visit, above: set[int]) -> object:
+    """Visit each entry in an item. Returns what must take the item's place, or None."""
     if id(item) in above:  # a reference back to an owner
-        return
+        return None
     if (leaves := _as_leaves(item)) is not None:
-        yield Part(name, leaves, None)
-    elif _is_plain_numbers(item):
-        yield Part(name, item, replace)
-    else:
-        put = _putter(item, replace)
-        for key, child in _stored_members(item):
-            path = f"{name}.{key}" if name else str(key)
-            yield from _walk(child, path, functools.partial(put, key), above | {id(item)})
-
-
-def _putter(owner: Any, replace_owner: Callable[[object], None]) -> Callable[..., None]:
-    """A function that gives `owner` a new member. The old one may be shared, so it is left be."""
-
-    def put(key: Any, new: object) -> None:
-        nonlocal owner
-        if isinstance(owner, tuple):
-            items = [*owner[:key], new, *owner[key + 1 :]]
-            owner = getattr(type(owner), "_make", type(owner))(items)
-            replace_owner(owner)
-        elif isinstance(owner, (Mapping, list)):
-            owner[key] = new  # type: ignore[index]
-        elif _is_object_array(owner):
-            owner.flat[key] = new
-        else:
-            vars(owner)[key] = new
-
-    return put
+        return visit(name, leaves)
+    if _is_plain_numbers(item):
+        return visit(name, item)
+    # An old member may be shared with another model, so it is replaced and never written into.
+    changes = {}
+    for key, member in _stored_members(item):
+        new = _walk(member, f"{name}.{key}" if name else str(key), visit, above | {id(item)})
+        if new is not None:
+            changes[key] = new
+    if changes and isinstance(item, tuple):
+        items = [changes.get(i, member) for i, member in enumerate(item)]
+        return getattr(type(item), "_make", type(item))(items)  # `_make` is a named tuple's
+    holder: Any = vars(item) if isinstance(item, Module) else getattr(item, "flat", item)
+    for key, new in changes.items():
+        holder[key] = new
+    return None
 
 
 def _as_leaves(item: object) -> Array | None:
@@ -148,10 +134,8 @@ def _is_plain_numbers(item: object) -> bool:
     return is_array and np.asarray(item).dtype.kind in "biuf"
 
 
-def _like(old: Any, given: Any) -> Any:
-    """A copy of `given` in the kind of object that `old` is."""
-    is_ours = isinstance(given, (np.ndarray, np.generic)) or not hasattr(given, "tolist")
-    array = np.array(given if is_ours else given.tolist()).reshape(old.shape)
-    if hasattr(old, "iloc"):
-        return type(old)(array, *old.axes)
+def _like(old: object, array: Array) -> object:
+    """The numbers in the kind of object that `old` is: pandas', a NumPy scalar, or an array."""
+    if hasattr(old, "axes"):
+        return type(old)(array, *old.axes)  # type: ignore[call-arg]
     return array[()] if isinstance(old, np.generic) else array

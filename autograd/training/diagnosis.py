@@ -9,11 +9,12 @@ import numpy as np
 from .. import losses, nn
 from ..engine import Scalar, Value
 from ..models.building import activation_name
+from ..models.dropout import using
 from ..models.tables import Array
 from ..transforms.nodes import ancestors, as_node
+from ..transforms.trees import flatten
 from .data import Data
 from .objective import SQUARED_ERRORS, LossFunction, Model
-from .prediction import predict
 from .scale import LARGE, is_off_scale, layers_of
 from .standard_form import StandardForm
 
@@ -49,7 +50,7 @@ def _squashed_by(logits: Sequence[Scalar]) -> str | None:
     if names in ({"sigmoid"}, {"softmax"}):
         return names.pop()
     if names == {"divide"}:  # written out, as 1 / (1 + exp(−z)) or exp(z) / Σ exp(z)
-        shares = [as_node(logit).peek() for logit in logits]
+        shares = list(map(_number, logits))
         if len(shares) > 1:
             return "softmax" if min(shares) >= 0 and abs(sum(shares) - 1) < 1e-12 else None
         top, bottom = as_node(logits[0]).operands
@@ -57,6 +58,10 @@ def _squashed_by(logits: Sequence[Scalar]) -> str | None:
         if top == 1 and _name(bottom) == "add" and "exp" in map(_name, terms) and 1 in terms:
             return "sigmoid"
     return None
+
+
+def _number(scalar: Scalar) -> float:
+    return as_node(scalar).peek()
 
 
 def _name(node: Scalar) -> str:
@@ -82,12 +87,12 @@ def why_constant(
         return None
     # For other losses the output need not be in the targets' units.
     tolerance = 0.005 * spread if loss in SQUARED_ERRORS else 0.001 * min(1, spread)
-    try:
-        outputs = predict(model, few.samples, False)
-    except (TypeError, ValueError):  # its outputs make no table
-        return None
-    if not np.allclose(outputs, outputs[0], 1e-9, tolerance):
-        return None
+    with using(None):
+        outputs = (list(map(_number, flatten(model(x))[0])) for x in few.samples.tolist())
+        first = next(outputs)
+        for other in outputs:  # usually the second one differs, and no more are computed
+            if not first or len(other) != len(first) or not np.allclose(other, first, 0, tolerance):
+                return None
     return f"after training, the model's output is all but constant: {_cause(model, data, form)}"
 
 

@@ -115,7 +115,8 @@ def fit(
             remembered["fitted_columns"] = names
         if on_start:
             _call(on_start, history, form)
-        epochs_before = math.ceil(getattr(optimizer, "steps", 0) / math.ceil(n / batch))
+        steps_before = optimizer.steps if isinstance(optimizer, optim.Optimizer) else 0
+        epochs_before = math.ceil(steps_before / math.ceil(n / batch))
         draws = Draws(n, shuffle and batch < n, seed, epochs_before)
         objective = Objective(model, loss, form.units)
         steps = Steps(objective, optimizer, parameters, form.of(data), draws)
@@ -134,13 +135,14 @@ def _prepare(
 ) -> Scale:
     """Set the form and the default optimiser's rate. Returns the scale for the model to keep."""
     layers, n = layers_of(model), len(data.samples)
-    scale = kept = getattr(model, "fitted_scale", None) or UNDECIDED
-    is_new = not getattr(model, "fitted_scale", None)
-    if can_fold(layers, loss, data):
+    kept = getattr(model, "fitted_scale", None)
+    scale, is_new = kept or UNDECIDED, not kept
+    rows_before = scale["rows"]
+    if can_fold(layers, data):
         scale, is_new = choose_scale(Objective(model, loss), layers, data)
         form.begin(layers, scale, is_new, loss, data)
     if not is_new:
-        optimizer.lr = rate_to_carry_on(kept["rows"], n)
+        optimizer.lr = rate_to_carry_on(rows_before, n)
         if not scale["rows"] and n < FEW:  # so few rows decide nothing
             return UNDECIDED
     return scale if n <= scale["rows"] else scale | {"rows": n}

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING, NoReturn
 
-PATIENCE = 1.0  # seconds
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+DELAY = 1.0  # seconds
 _FORMAT = "{percentage:3.0f}%|{bar}| epoch {n:.0f}/{total} [{elapsed}<{remaining}{postfix}]"
 
 
 class Progress:
-    """`show` is True, False, or "auto": on a terminal or in Jupyter, after `PATIENCE`."""
+    """`show` is True, False, or "auto": on a terminal or in Jupyter, after `DELAY`."""
 
     def __init__(self, epochs: int, show: bool | str) -> None:
         in_jupyter = type(sys.stdout).__module__.startswith("ipykernel")
         self.stream = sys.stdout if in_jupyter else sys.stderr  # Jupyter paints stderr red
-        is_open = self.stream is not None and not getattr(self.stream, "closed", False)
-        if show == "auto":
-            self.wanted = is_open and (in_jupyter or getattr(self.stream, "isatty", bool)())
-        else:
-            self.wanted = is_open and show
-        self.due = time.monotonic() + (PATIENCE if show == "auto" else 0)
+        self.wanted = show and self.stream and not getattr(self.stream, "closed", False)
+        if self.wanted and show == "auto":
+            self.wanted = in_jupyter or getattr(self.stream, "isatty", bool)()
+        self.due = time.monotonic() + (DELAY if show == "auto" else 0)
         self.epochs = epochs
-        self.bar: Any = None
+        self.bar: tqdm[NoReturn] | None = None
 
     def update(self, epochs_done: float, loss: float | None) -> None:
         if not self.wanted or time.monotonic() < self.due:

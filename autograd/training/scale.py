@@ -128,4 +128,4 @@ def _was_initialised_by_hand(objective: Objective, neurons: list[nn.Neuron], dat
         return False
     few = data.some(100)
     mismatched = Data(few.samples, np.random.default_rng(0).permutation(few.targets))
-    return 0 < 0.9 * objective.mean(mismatched) < objective.mean(few)
+    return 0 < 0.9 * objective.mean(mismatched) <= objective.mean(few)

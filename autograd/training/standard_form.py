@@ -67,6 +67,12 @@ class StandardForm:
     ) -> None:
         """Put a model that `can_fold` into its standard form for that scale."""
         first, last = layers[0], layers[-1]
+        if not (scale["inputs"] or scale["targets"]):
+            return
+        # A loss that reads the weights, such as a penalty, would mean another thing in that form.
+        result = _try(loss, np.full(len(last), 0.5), data.targets[0])
+        if result is None or not set(_leaves(layers)).isdisjoint(ancestors([result])):
+            return
         if scale["inputs"] and _is_trainable(first):
             mean, deviation = np.array(scale["inputs"])
             self.inputs = _Inputs(mean, deviation, first[0].b is not None)
@@ -126,20 +132,16 @@ class StandardForm:
         return numbers
 
 
-def can_fold(layers: Layers, loss: LossFunction, data: Data) -> bool:
-    """Whether the two forms would mean the same, to the model and to the loss."""
+def can_fold(layers: Layers, data: Data) -> bool:
+    """Whether the layers are plain matrices, and the data's rows are their inputs."""
     leaves = _leaves(layers)
-    if not (
-        layers
+    return (
+        bool(layers)
         and max(data.samples.ndim, data.targets.ndim) <= 2
         and len(layers[0][0].w) == data.samples[0].size  # or else the first step will say so
         and len(set(leaves)) == len(leaves)  # none is shared
         and all(len({(len(n.w), n.b is None, id(n.activation)) for n in x}) == 1 for x in layers)
-    ):
-        return False
-    # A loss that reads the weights, such as a penalty, would mean another thing in standard form.
-    result = _try(loss, np.full(len(layers[-1]), 0.5), data.targets[0])
-    return result is not None and set(leaves).isdisjoint(ancestors([result]))
+    )
 
 
 def _loss_of_a_miss(loss: LossFunction, targets: Array, scales: Array) -> float:

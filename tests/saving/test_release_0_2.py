@@ -37,8 +37,11 @@ def close(expected):
 
 @pytest.mark.parametrize("name", ["mlp-adam", "graph", "functions"])
 def test_a_pickle_opens_before_autograd_is_imported(name):
-    code = f"import pickle; print(len(pickle.load(open({str(FOLDER / name)!r} + '.pickle', 'rb'))))"
-    code = f"import sys; sys.path.append({str(FOLDER.parent)!r}); {code}"
+    code = f"""
+import pickle, sys
+sys.path.append({str(FOLDER.parent)!r})
+print(len(pickle.load(open({str(FOLDER / name)!r} + ".pickle", "rb"))))
+"""
     assert int(subprocess.check_output([sys.executable, "-c", code])) == len(stored(name))
 
 
@@ -135,3 +138,17 @@ def test_every_public_function_and_class():
             point = (ag.Value(1.0), 0.7, 2)[: new.__code__.co_argcount]
             point = point[: 1 if name.endswith("round") else 3]
             assert repr(old(*point)) == repr(new(*point)), name
+
+
+@pytest.mark.parametrize("rows", [1, 2, 5, 40])
+def test_a_network_that_lacks_its_scale_trains_on_soundly(rows):
+    def error(model):
+        return np.sqrt(np.mean((model.predict(X) - y) ** 2)) / y.std()
+
+    X, y = stored_models.houses()
+    for model in stored("houses"), nn.load(FOLDER / "houses.safetensors"):
+        before = error(model)
+        ag.fit(model, X[:rows], y[:rows], epochs=1)
+        assert error(model) < before + 0.02
+        ag.fit(model, X, y, epochs=400, compile=True)
+        assert error(model) < 0.02

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
+from fixtures.stored_models import houses
 
 import autograd as ag
 from autograd import Value, nn
@@ -147,6 +148,7 @@ def test_truncated_and_foreign_files(path):
         ("tanh", "os.system", "unknown activation"),
         ("MLP", "CNN", "unknown kind"),
         ("layers", "lairs", "damaged"),
+        ('scale\\": null', 'scale\\": [1]', "damaged"),
         ('frozen\\": []', 'frozen\\": [99]', "damaged"),
         ('{\\"kind', '[{\\"kind', "damaged"),
     ],
@@ -170,6 +172,20 @@ def test_damage_that_leaves_a_well_formed_file(path):
 def test_a_file_with_a_checksum_and_column_names_still_opens():
     model = nn.load(FIXTURES / "mlp-v1-columns.safetensors")
     assert model.predict(pd.DataFrame({"weight": [10], "height": [1]})).tolist() == [32.5]
+
+
+def test_a_file_with_a_scale_still_opens():
+    (X, y), model = houses(), nn.load(FIXTURES / "mlp-v1-scale.safetensors")
+    scale = model.fitted_scale
+    assert scale["rows"] == 40 and model.predict(X) == pytest.approx(y, rel=0.05)
+    np.testing.assert_allclose(scale["inputs"], [X.mean(), X.std(ddof=0)])
+    np.testing.assert_allclose(scale["targets"], [[y.mean()], [y.std(ddof=0)]])
+
+
+def test_a_file_of_a_new_model_still_opens():
+    models = nn.load(FIXTURES / "mlp-v1-new.safetensors"), nn.MLP(2, [3, 1], seed=1)
+    loaded, made = (ag.fit(model, *houses(), epochs=2).loss for model in models)
+    assert loaded == made
 
 
 def test_a_read_only_file_is_not_replaced(path):

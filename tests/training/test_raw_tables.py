@@ -311,3 +311,13 @@ def test_on_start_sees_the_weights_that_the_first_step_starts_from(compile):
     assert seen[:-1] == pytest.approx(history.loss)
     ag.fit(twin, RAW, PRICES, epochs=3, compile=compile)
     assert numbers(model) == numbers(twin)
+
+
+def test_at_unit_scale_the_loss_is_called_once_for_each_sample():
+    def loss(y, t):
+        met.append(t)
+        return (y - t) ** 2
+
+    met = []
+    ag.fit(nn.MLP(3, [2, 1], seed=0), UNIT, SIGNAL, loss, epochs=1)
+    assert met == SIGNAL.tolist()

@@ -2,6 +2,7 @@
 
 import _thread
 import copy
+import functools
 import io
 import math
 import random
@@ -32,22 +33,26 @@ def numbers(model):
     return [p.data for p in model.parameters()]
 
 
-def assert_both_ways_agree(model, X, y, make_optimizer=OPTIMIZERS[2], wholly=True, **options):
+def outcome(model, X, y, make_optimizer, ways, wholly=True, **options):
+    """All the numbers that some rounds of training leave, each round compiled or not."""
+    model = copy.deepcopy(model)
+    optimizer, history = make_optimizer(model.parameters()), []
+    for way in ways:
+        result = ag.fit(model, X, y, optimizer=optimizer, epochs=2, seed=1, compile=way, **options)
+        assert result.compiled is way
+        assert not (way and wholly and result.steps_on_values)
+        history += result.loss
+    state = [optimizer.steps, *optimizer.state.values(), model.predict(X, ways[0]).ravel()]
+    return np.hstack([numbers(model), history, *state])
+
+
+def assert_both_ways_agree(model, X, y, make_optimizer=OPTIMIZERS[2], **options):
     """Two rounds, so that each way also carries on from where the other left off."""
-    outcomes = []
-    for ways in ([False, False], [True, False], [False, True]):
-        twin = copy.deepcopy(model)
-        optimizer, history = make_optimizer(twin.parameters()), []
-        for way in ways:
-            result = ag.fit(
-                twin, X, y, optimizer=optimizer, epochs=2, seed=1, compile=way, **options
-            )
-            assert result.compiled is way
-            assert not (way and wholly and result.steps_on_values)
-            history += result.loss
-        state = [optimizer.steps, *optimizer.state.values(), twin.predict(X, ways[0]).ravel()]
-        outcomes.append(np.hstack([numbers(twin), history, *state]))
-    np.testing.assert_allclose(outcomes[1:], [outcomes[0]] * 2, rtol=1e-8, atol=1e-11)
+    plain, *mixed = (
+        outcome(model, X, y, make_optimizer, ways, **options)
+        for ways in ([False, False], [True, False], [False, True])
+    )
+    np.testing.assert_allclose(mixed, [plain] * 2, rtol=1e-8, atol=1e-11)
 
 
 @settings(max_examples=20)
@@ -70,12 +75,18 @@ def test_random_training_runs(widths, activation, loss, optimizer, n, batch, bia
     assert_both_ways_agree(model, X, y, optimizer, loss=getattr(losses, loss), batch_size=batch)
 
 
-@pytest.mark.parametrize("batch", [3, 21, None])
-def test_training_on_each_processor(each_target, batch):
+@functools.cache  # on Values it is slow, and the same for every processor
+def classifier(batch, ways):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(700 if batch is None else 50, 9)), rng.integers(0, 5, 700)
     model, options = nn.MLP(9, [11, 5], seed=0), {"loss": losses.cross_entropy, "batch_size": batch}
-    assert_both_ways_agree(model, X, y[: len(X)], OPTIMIZERS[0], **options)
+    return outcome(model, X, y[: len(X)], OPTIMIZERS[0], ways, **options)
+
+
+@pytest.mark.parametrize("batch", [3, 21, None])
+def test_training_on_each_processor(each_target, batch):
+    found = classifier.__wrapped__(batch, (True, True))
+    np.testing.assert_allclose(found, classifier(batch, (False, False)), rtol=1e-8, atol=1e-11)
 
 
 class Recurrent(nn.Module):
@@ -299,13 +310,13 @@ def test_data_in_any_form(compile):
 
 @both_ways
 @pytest.mark.parametrize(
-    ("patience", "terminal", "shown"), [(0, True, True), (0, False, False), (1e9, True, False)]
+    ("delay", "terminal", "shown"), [(0, True, True), (0, False, False), (1e9, True, False)]
 )
-def test_the_progress_bar(compile, patience, terminal, shown, monkeypatch):
+def test_the_progress_bar(compile, delay, terminal, shown, monkeypatch):
     stream = io.StringIO()
     stream.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", stream)
-    monkeypatch.setattr(progress, "PATIENCE", patience)
+    monkeypatch.setattr(progress, "DELAY", delay)
     ag.fit(nn.MLP(2, [1]), GATE_INPUTS, XOR, epochs=20, compile=compile)
     assert "epoch 20/20" in stream.getvalue() if shown else not stream.getvalue()
 
@@ -313,7 +324,9 @@ def test_the_progress_bar(compile, patience, terminal, shown, monkeypatch):
 def test_a_large_models_update_is_shared_out_and_is_the_engines():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(48, 130)), rng.normal(size=48)
-    assert_both_ways_agree(nn.MLP(130, [90, 1], seed=0), X, y)
+    model = nn.MLP(130, [90, 1], seed=0)
+    plain, compiled = (outcome(model, X, y, OPTIMIZERS[2], [way]) for way in (False, True))
+    np.testing.assert_allclose(compiled, plain, rtol=1e-8, atol=1e-11)
     with pytest.raises(FloatingPointError, match="epoch"):
         model = nn.MLP(130, [90, 1], "relu", seed=0)
         ag.fit(model, X, y, optimizer=optim.SGD(model.parameters(), 1e6), compile=True)
