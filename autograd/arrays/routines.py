@@ -113,17 +113,18 @@ def _with_nan_as(
 
 
 def _without_nan(
-    routine: Routine, a: object, axis: Axes = None, *, keepdims: bool = False, **options: int
+    routine: Routine, a: object, axis: Axes = None, *, ddof: int = 0, keepdims: bool = False
 ) -> object:
     """Compiled code needs a program for each pattern of NaNs."""
 
     def of_lane(xs: list[Scalar]) -> object:
         xs = [x for x in xs if not is_nan(x)]
-        if len(xs) <= options.get("ddof", 0):
+        if len(xs) <= ddof:
             return math.nan
-        return routine(as_objects(xs).view(type(a)), **options)
+        lane = np.array(xs, like=a)
+        return routine(lane, ddof=ddof) if ddof else routine(lane)
 
-    return products.along(of_lane, a, axis, keepdims) if isinstance(a, np.ndarray) else routine(a)
+    return products.along(of_lane, a, axis, keepdims)
 
 
 def cov(

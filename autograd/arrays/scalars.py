@@ -104,6 +104,7 @@ def _gamma(x: Scalar) -> Scalar:
 
 # On masks, these are logic. `subtract` is so in `np.diff`.
 ON_MASKS: dict[str, ScalarFunction] = {
+    "add": either,
     "bitwise_or": either,
     "bitwise_and": both,
     "bitwise_xor": differ,

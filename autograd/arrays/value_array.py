@@ -172,11 +172,12 @@ def as_real_array(given: object, name: str = "an array") -> NDArray[Any]:
     This is the one check of data. It copies only if it must.
     """
     array = np.asanyarray(given)
-    if array.dtype.kind in "iubf":
-        array = array.astype(float, copy=False)
-        return np.asarray(array.filled(math.nan) if hasattr(array, "filled") else array)
-    array = as_objects(given)
-    numbers = as_scalars(array.ravel().tolist(), name)
+    is_numeric = array.dtype.kind in "iubf"
+    array = array.astype(float, copy=False) if is_numeric else np.asanyarray(given, object)
+    array = np.asarray(array.filled(math.nan) if hasattr(array, "filled") else array)
+    if is_numeric:
+        return array
+    numbers = as_scalars(array.ravel().tolist(), name, array.shape)
     return array.view(ValueArray) if scalars.has_values(array) else np.reshape(numbers, array.shape)  # type: ignore[arg-type]
 
 

@@ -4,6 +4,7 @@
 # mypy: disable-error-code="no-any-return"
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar, overload
 
@@ -103,11 +104,18 @@ def as_list(xs: object, user: str, allow_empty: bool = True) -> list[Any]:
     return xs
 
 
-def as_scalars(items: Sequence[object], holder: str) -> list[Scalar]:
+def as_scalars(items: Sequence[object], holder: str, shape: Sequence[int] = ()) -> list[Scalar]:
     """Each item as a float or a Value. Anything else is an error, which names `holder`."""
-    scalars = []
+    scalars: list[Scalar] = []
     for item in items:
         if (scalar := item if isinstance(item, Value) else as_float(item)) is None:
-            raise TypeError(f"{holder} must hold real numbers or Values, not {item!r:.60}")
+            place = place_in(shape, len(scalars))
+            raise TypeError(f"{holder} must hold real numbers, but has {item!r:.60} at {place}")
         scalars.append(scalar)
     return scalars
+
+
+def place_in(shape: Sequence[int], count: int) -> str:
+    """Where an entry stands in an array of that shape, if `count` entries come before it."""
+    row, rest = divmod(count, math.prod(shape[1:]))
+    return f"row {row}, column {rest // math.prod(shape[2:])}" if shape[1:] else f"row {row}"

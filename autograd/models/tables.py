@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import Value
-from ..numerics.floats import as_float
+from ..arrays.scalars import as_numbers
+from ..arrays.value_array import as_real_array
+from ..functions.vectors import place_in
+from ..numerics.operation import is_sequence
 
 Array = NDArray[Any]
 
@@ -23,7 +25,7 @@ def table(data: Any, name: str) -> Array:
     if hasattr(data, "toarray"):
         raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
     if isinstance(data, np.ndarray) and hasattr(data, "filled"):  # masked: missing, not numbers
-        data = np.ma.filled(data.astype(float), np.nan)
+        data = as_real_array(data, name)
     if hasattr(data, "__next__"):
         data = list(data)
     try:
@@ -40,9 +42,11 @@ def table(data: Any, name: str) -> Array:
         array = _numbers(np.asarray(data, dtype=object), name)
     array = np.array(array, np.float64, order="C")
     if not np.isfinite(array).all():
-        at = tuple(np.argwhere(~np.isfinite(array))[0])
-        found = "NaN" if np.isnan(array[at]) else "an infinity"
-        raise ValueError(f"{name} has {found} at {_place(at)}; remove or fill it first")
+        i = int(np.argmin(np.isfinite(array)))
+        found = "NaN" if np.isnan(array.flat[i]) else "an infinity"
+        raise ValueError(
+            f"{name} has {found} at {place_in(array.shape, i)}; remove or fill it first"
+        )
     return array
 
 
@@ -96,16 +100,14 @@ def two_classes(labels: Array) -> tuple[int, int]:
     return -1 if -1 in found else 0, 1
 
 
-def _numbers(objects: Array, name: str) -> Array:
-    numbers = [x.data if isinstance(x, Value) else as_float(x) for x in objects.flat]
-    if None in numbers:
-        at = np.unravel_index(numbers.index(None), objects.shape)
-        if isinstance(objects[at], (list, tuple, np.ndarray)):
-            return table(objects.tolist(), name)
-        if objects[at] is None or repr(objects[at]) == "<NA>":
-            raise ValueError(f"{name} has a missing value (NaN) at {_place(at)}; remove or fill it")
-        raise TypeError(f"{name} must hold real numbers, but has {objects[at]!r} at {_place(at)}")
-    return np.reshape(np.array(numbers), objects.shape)
+def _numbers(cells: Array, name: str) -> Array:
+    for i, cell in enumerate(cells.flat):
+        if is_sequence(cell):  # as in a Series of lists
+            return table(cells.tolist(), name)
+        if cell is None or type(cell).__name__ == "NAType":
+            place = place_in(cells.shape, i)
+            raise ValueError(f"{name} has a missing value (NaN) at {place}; remove or fill it")
+    return as_numbers(as_real_array(cells, name))
 
 
 def _ragged(data: Sequence[object], name: str) -> str:
@@ -114,7 +116,3 @@ def _ragged(data: Sequence[object], name: str) -> str:
         if length != lengths[0]:
             return f"row {i} of {name} has {length} items, but row 0 has {lengths[0]}"
     return f"the rows of {name} differ in shape"
-
-
-def _place(at: tuple[object, ...]) -> str:
-    return f"row {at[0]}" + "".join(f", column {i}" for i in at[1:2])

@@ -97,7 +97,7 @@ def _advice_for(error: BaseException) -> BaseException | None:
     is_plain_array = _IN_A_PLAIN_ARRAY.search(str(error))
     if called and (refusal or is_plain_array):
         return unsupported(called, " in SciPy")
-    if refusal:
+    if isinstance(error, NoDerivative):
         return error
     if is_plain_array or (package == "pandas" and type(error) is TypeError):
         return NoDerivative(
@@ -105,7 +105,7 @@ def _advice_for(error: BaseException) -> BaseException | None:
             "autograd. Write ag.array(x) for np.array(x) or np.asarray(x), and put it around a "
             "list, a pandas object or an array that was made with dtype=object."
         )
-    return None
+    return error if refusal else None
 
 
 def _if_floats_would_work(error: BaseException, state: TransformState) -> BaseException | None:

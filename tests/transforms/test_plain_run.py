@@ -67,7 +67,8 @@ NUMBERS = [number.strip() for number in NUMBERS.strip().replace("\n", ";").split
 def test_a_comparison_gives_the_bool_of_the_plain_run(other, sign):
     pairs = [f"({number}) {sign} 0.5, ({number}) {sign} ({other})" for number in NUMBERS]
     found = []
-    f = eval(f"lambda x, a, s: found.append([{', '.join(pairs)}, ~(s > 0)]) or a", globals() | locals())
+    text = f"lambda x, a, s: found.append([{', '.join(pairs)}, ~(s > 0)]) or a"
+    f = eval(text, globals() | locals())
     point = np.array([0.25, -2.0]), 1.5, np.float64(-0.75)
     f(*point)
     ag.grad(f, (0, 1, 2))(*point)
