@@ -16,6 +16,7 @@ _SHARED += ["sin", "tanh", "sigmoid", "sum", "dot", "maximum"]
 
 def ours():
     import llvmlite.binding  # noqa: F401
+    import numpy.ma  # noqa: F401
 
     import autograd as ag
 

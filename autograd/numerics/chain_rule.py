@@ -13,7 +13,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from ..operations import dot, total
 from ..rules.choices import where
@@ -26,38 +26,24 @@ AnyNode = TypeVar("AnyNode", bound=Node)
 _FEW = 5
 
 
-class Terms(Generic[N]):
-    """The terms of one node's gradient: for each edge to it, a gradient times a slope."""
+# A term of a node's gradient, from one edge: a gradient, a slope to multiply it by, and a gate.
+# Compiled code learns only as it runs which branch is taken. A gate is a Value that is 0 when the
+# edge lies on a branch not taken. It is None when the edge always counts.
+Term = tuple[N | float, N | float, N | float | None]
 
-    def __init__(self) -> None:
-        self.grads: list[N | float] = []
-        self.slopes: list[N | float] = []
-        # Compiled code learns only as it runs which branch is taken. A gate is a Value that is 0
-        # when an edge lies on a branch not taken. It is None when the edge always counts.
-        self.gates: list[N | float | None] = []
 
-    def add(self, grad: N | float, slope: N | float, gate: N | float | None) -> None:
-        self.grads.append(grad)
-        self.slopes.append(slope)
-        self.gates.append(gate)
-
-    def total(self) -> N | float:
-        """Their sum, as one node at most."""
-        if len(self.grads) == 1:
-            return _product(self.grads[0], self.slopes[0])
-        if all(type(slope) is float and slope == 1.0 for slope in self.slopes):
-            return total(*self.grads)
-        return dot(*self.grads, *self.slopes)
-
-    def gate(self) -> N | float | None:
-        """A node counts if any edge to it does."""
-        if self.gates[0] is None or len(self.gates) == 1:
-            return self.gates[0]
-        distinct = {id(gate): gate for gate in self.gates}
-        gates = [gate for gate in distinct.values() if gate is not None]
-        if len(gates) < len(distinct) or len(gates) > _FEW:
-            return None
-        return total(*gates) if len(gates) > 1 else gates[0]
+def _add_up(terms: list[Term[N]]) -> tuple[N | float, N | float | None]:
+    """Their sum, as one node at most, and its gate: a node counts if any edge to it does."""
+    if len(terms) == 1:
+        grad, slope, gate = terms[0]
+        return _product(grad, slope), gate
+    grads, slopes, gates = zip(*terms)
+    is_plain_sum = all(type(slope) is float and slope == 1.0 for slope in slopes)
+    grad = total(*grads) if is_plain_sum else dot(*grads, *slopes)
+    distinct = {id(gate): gate for gate in gates}
+    if id(None) in distinct or len(distinct) > _FEW:
+        return grad, None
+    return grad, total(*distinct.values()) if len(distinct) > 1 else gates[0]
 
 
 def pull_back(
@@ -71,28 +57,29 @@ def pull_back(
     `slopes_at(node, its gradient, its gate)` gives the local derivatives, and only the parents
     whose `order` is `wanted` get anything.
     """
-    pending: dict[int, Terms[N]] = defaultdict(Terms)
+    pending: dict[int, list[Term[N]]] = defaultdict(list)
     for order, seed in seeds.items():
-        pending[order].add(seed, 1.0, None)
+        pending[order].append((seed, 1.0, None))
     found = {}
     for node in reversed(nodes):
         if (terms := pending.pop(node.order, None)) is None:
             continue
-        grad = found[node.order] = terms.total()
+        grad, gate = _add_up(terms)
+        found[node.order] = grad
         # A lone product of plain numbers that is 0 has underflowed, and is no true zero.
-        if _is_plain_zero(grad) and (terms.grads[1:] or _is_plain_zero(terms.grads[0])):
+        if _is_plain_zero(grad) and (terms[1:] or _is_plain_zero(terms[0][0])):
             continue
-        gate, selects = terms.gate(), node.op is not None and node.op.selects
+        selects = node.op is not None and node.op.selects
         is_gated = selects or (gate is not None and len(node.operands) <= _FEW)
         for parent, slope in zip(node.operands, slopes_at(node, grad, gate)):
             if not isinstance(parent, Node) or parent.order not in wanted or _is_plain_zero(slope):
                 continue
             if is_gated and not (type(slope) is float and math.isfinite(slope)):
                 taken = slope if gate is None else gate * slope if selects else gate
-                pending[parent.order].add(where(taken, _product(grad, slope), 0.0), 1.0, taken)
+                pending[parent.order].append((where(taken, _product(grad, slope), 0.0), 1.0, taken))
             else:
-                pending[parent.order].add(grad, slope, gate)
-    return found | {order: terms.total() for order, terms in pending.items()}
+                pending[parent.order].append((grad, slope, gate))
+    return found | {order: _add_up(terms)[0] for order, terms in pending.items()}
 
 
 def _product(grad: N | float, slope: N | float) -> N | float:

@@ -21,7 +21,7 @@ from ..value.errors import require_finite
 from ..value.transform_state import TransformState, transforming
 from . import trees
 from .nodes import ancestors, argument, as_node
-from .scan_nodes import Item, Post, Scan
+from .scan_nodes import Cotangents, ScanOperation, ScanResult
 
 __all__ = [
     "ancestors",
@@ -115,7 +115,7 @@ def record_gradients(
     `take(parents, gradient, slopes)` may deal with some of a node's edges, and give the others.
     """
     wanted, between = {x.order for x in xs}, []
-    if since is None and any(type(x.op) is Item for x in xs):  # later steps may depend on it
+    if since is None and any(type(x.op) is ScanResult for x in xs):  # later steps may depend on it
         mode.refuse("differentiate with respect to a result of a scan", "")
     is_whole_pass = since is None and take is None  # not a scan's step, nor a step of training
     since = min(wanted, default=0) if since is None else since
@@ -131,19 +131,19 @@ def record_gradients(
     for y, seed in zip(ys, seeds):
         start[y.order] = start[y.order] + seed if y.order in start else seed
 
-    # A scan has many results. Their gradients reach it by post, and its own is a token 1.
-    posts: dict[int, Post] = defaultdict(Post)
-    start |= {node.order: 1.0 for node in between if type(node.op) is Scan}
+    # Collect the gradients of each scan's results. Seed the scan itself so that it is visited.
+    cotangents: dict[int, Cotangents] = defaultdict(Cotangents)
+    start |= {node.order: 1.0 for node in between if type(node.op) is ScanOperation}
 
     def slopes_at(node: Value, grad: Scalar, gate: Scalar | None) -> Slopes:
         assert node.op
-        if type(node.op) is Item:
-            node.op.send_back(grad, posts[node.parents[0].order])
+        if type(node.op) is ScanResult:
+            node.op.send_back(grad, cotangents[node.parents[0].order])
             return ()
-        if type(node.op) is Scan:
-            if node.order not in posts:
+        if type(node.op) is ScanOperation:
+            if node.order not in cotangents:
                 return ()
-            return node.op.send_back(node, posts, wanted, record_gradients)
+            return node.op.send_back(node, cotangents, wanted, record_gradients)
         slopes = _slopes_as_values(node, node.op, grad, gate)
         if take and not node.op.selects:
             return take([x if isinstance(x, Value) else None for x in node.operands], grad, slopes)
@@ -168,7 +168,7 @@ def _factors(nodes: Sequence[Value], wanted: set[int], since: int) -> list[Value
         if node.op is multiply:
             x, y = node.operands
             found += [a for a, b in ((x, y), (y, x)) if isinstance(b, Value) and b.order in wanted]
-        elif type(node.op) is Scan:
+        elif type(node.op) is ScanOperation:
             found += node.op.fixed
     seen: dict[int, Value] = {}
     for factor in found:  # grows as we go

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from ..numerics.node import Node
+from . import mode
 from .transform_state import EITHER, transforming
 
 if TYPE_CHECKING:
@@ -28,7 +29,8 @@ class NumpyMethods(Node):
     @property
     def __array_struct__(self) -> None:
         """NumPy asks for this as it puts us in a plain array, whose entries are NumPy's numbers."""
-        if (state := transforming.get()) and not state.is_in_numpy_call():
+        state = transforming.get()
+        if state and not state.is_in_numpy_call() and not mode.on_value_read(self, "array"):
             state.kinds[self.order] = state.kind_of(self) | EITHER
         raise AttributeError("a Value is not an array")
 

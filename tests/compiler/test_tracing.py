@@ -222,6 +222,10 @@ def stored_in(make):
         lambda x: x.astype(int),
         lambda x: (x > 0) * 2,
         lambda x: np.argsort(x),
+        lambda x: np.array([x[0] > 0, x[1] > 0]),
+        lambda x: np.array([math.floor(x[0])]),
+        lambda x: np.array(np.where(x > 0, 1, 0)),
+        lambda x: np.zeros_like(x.astype(int)),
         lambda x: np.array([round(x[0]), round(x[1])]),
     ],
 )

@@ -7,7 +7,7 @@ import itertools
 import math
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,20 +15,28 @@ import numpy as np
 from ... import engine
 from ...arrays.scalars import is_condition
 from ...engine import Scalar, Value, topological_sort
-from ...rules.choices import minimum, where
+from ...numerics.operation import OPERATIONS, Operation
+from ...operations import add
+from ...rules.choices import COMPARISONS, minimum, where
 from ...rules.probabilities import largest
 from ...rules.rounding import copysign, floor
-from ...transforms.nodes import ancestors, argument, now
+from ...transforms.nodes import argument, now
 from ...value import mode
 from ...value.errors import NotCompilable, is_installed, users_line
 from . import forms, safe
 from .reach import Reach
 from .reader import unvisited
 
-_COMPARISONS = {"<", "<=", ">", ">=", "=="}
-_ROUNDINGS = {"floor", "ceil", "trunc", "rint"}
-_OPERATORS = {"add", "subtract", "multiply", "negate", "absolute", "power", "remainder"}
-_KEEP_WHOLE = _OPERATORS | {"floor_divide", "identity", "minimum", "maximum", "where", "sum", "dot"}
+
+def _operations(names: str) -> set[Operation]:
+    return {OPERATIONS[name] for name in names.split()}
+
+
+_ALWAYS_WHOLE = COMPARISONS | _operations("floor ceil trunc rint")
+_OPERATORS = _operations("add subtract multiply negate absolute power remainder floor_divide")
+_OPERATORS |= _operations("identity minimum maximum")
+_KEEP_WHOLE = _OPERATORS | _operations("where sum dot")
+_KEEP_NUMPYS_TYPE = _OPERATORS | COMPARISONS | _operations("divide")
 _PASS_FLOATS = "Use floats, or build the array in one go."
 
 
@@ -62,6 +70,9 @@ class Recorder:
             self.whole[leaf.order] = True
         return leaf
 
+    def uses_numpy(self) -> bool:
+        return bool(self._numpys) or self.reach.uses_numpy
+
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
         token = mode.trace.set(self)
@@ -91,6 +102,9 @@ class Recorder:
                 self.on_numpy_call(thing)
             elif isinstance(thing, (np.ndarray, np.generic)):
                 forms.check_dtype(thing.dtype)
+                for x in np.asarray(thing).flat[:1]:
+                    if isinstance(x, Value) and self.is_whole(x) and not is_condition(x):
+                        self._refuse_any_store()
         forms.check_dtype(np.dtype(dtype))  # type: ignore[call-overload]
 
     def on_store(self, array: Iterable[Scalar], items: Iterable[Scalar]) -> None:
@@ -99,9 +113,18 @@ class Recorder:
             if all(map(has_type, array)) and not all(map(has_type, items)):
                 mode.refuse("store that in an array of integers or bools", _PASS_FLOATS)
 
+    def _refuse_any_store(self) -> None:
+        """The trace has integers, which may be in an array that `on_store` does not hear of."""
+        reach = self.reach
+        if reach.uses(*safe.STORES) and reach.uses(*safe.UNSEEN_ARRAYS) and self.uses_numpy():
+            mode.refuse("store items in what may be an array of integers", _PASS_FLOATS)
+
     def on_value_read(self, node: Value, how: str) -> None:
         if how == "bool":
             self._guard(Guard(node, node.peek() != 0))
+        elif how == "array":  # NumPy is putting it in an array, perhaps for the user's `np.array`
+            if not is_installed(sys._getframe(3).f_code.co_filename) and self.is_whole(node):
+                self._refuse_any_store()
         elif how == "~":
             self._require_numpys_bool(node)
         elif how not in ("data", "index", "text"):
@@ -138,9 +161,8 @@ class Recorder:
 
     def _require_numpys_bool(self, condition: Value) -> None:
         """`~` is "not" for NumPy's bools, but -1 - x for Python's."""
-        keeps_type = _OPERATORS | _COMPARISONS | {"divide", "minimum", "maximum", "identity"}
         if self.reach.may_name("item", "tolist") or not all(
-            node.order in self._numpys or _name(node) in keeps_type
+            node.order in self._numpys or node.op in _KEEP_NUMPYS_TYPE
             for node in topological_sort(condition)
         ):
             mode.refuse("tell whether ~ means `not` here", "Write `== 0` after the comparison.")
@@ -150,42 +172,28 @@ class Recorder:
         if not isinstance(x, Value):
             return isinstance(x, (int, np.integer, np.bool_))
         if x.order not in self.whole:
-            for node in unvisited([x], self.whole, self.first_node):
-                name = _name(node) if node.order >= self.first_node else ""
-                terms = node.operands[1:] if name == "where" else node.operands
-                self.whole[node.order] = (
-                    all(map(self.is_whole, terms))
-                    if name in _KEEP_WHOLE
-                    else name in _ROUNDINGS or name in _COMPARISONS
-                )
+            self._find_whole(unvisited([x], self.whole, self.first_node))
         return self.whole[x.order]
 
-    def check_whole_numbers(self, results: Sequence[Scalar], ops: Iterable[str] = "<") -> None:
-        """Where integers and bools would not behave as floats do, leave the call to Python.
+    def _find_whole(self, nodes: list[Value]) -> list[Value]:
+        """Those of these sorted nodes that stand for integers or bools."""
+        for node in nodes:
+            op = node.op if node.order >= self.first_node else None
+            terms = node.operands[1:] if op is where else node.operands
+            is_whole = all(map(self.is_whole, terms)) if op in _KEEP_WHOLE else op in _ALWAYS_WHOLE
+            self.whole.setdefault(node.order, is_whole)
+        return [node for node in nodes if self.whole[node.order]]
 
-        `ops` are the operations in the graph. Most graphs need no search.
-        """
-        uses_numpy, has_integers = self._numpys or self.reach.uses_numpy, any(self.whole.values())
-        if not has_integers and (
-            _ROUNDINGS | _COMPARISONS if uses_numpy else _ROUNDINGS
-        ).isdisjoint(ops):
-            return
-        roots = [x for x in results if isinstance(x, Value)]
-        integers = []
-        for node in ancestors(roots + [guard.condition for guard in self.guards], self.first_node):
-            if uses_numpy and _name(node) == "add" and all(map(is_condition, node.operands)):
+    def check_integers(self, nodes: list[Value]) -> None:
+        """Where sorted nodes would not behave as floats do, leave the call to Python."""
+        integers = [node for node in self._find_whole(nodes) if not is_condition(node)]
+        for node in integers if self.uses_numpy() else ():
+            if node.op is add and all(map(is_condition, node.operands)):
                 mode.refuse("tell whether True + True is 2 or True", "Write 1 * a + b, or a | b.")
-            if self.is_whole(node) and not is_condition(node):
-                integers.append(node)
         if integers:
-            self.refuse_unseen_stores()
+            self._refuse_any_store()
             is_exact = largest(*map(abs, integers)) <= forms.EXACT
             self.must_be_finite.append(where(is_exact, 0.0, math.nan))
-
-    def refuse_unseen_stores(self) -> None:
-        """Call this if the trace has integers, since `on_store` does not hear of every array."""
-        if self.reach.uses(*safe.STORES) and self.reach.uses(*safe.UNSEEN_ARRAYS):
-            mode.refuse("store items in what may be an array of integers", _PASS_FLOATS)
 
     def require_integer(self, result: Value) -> None:
         """The plain run gave an int here, but 2 ** n, for one, is an int only for some n."""
@@ -194,10 +202,6 @@ class Recorder:
             self.must_be_finite.append(where(is_integer, 0.0, math.nan))
         else:
             bool(is_integer)
-
-
-def _name(node: Value) -> str:
-    return node.op.name if node.op else ""
 
 
 @contextlib.contextmanager

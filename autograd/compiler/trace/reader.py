@@ -40,12 +40,14 @@ class Reader:
     def __init__(self, program: Program, start: int, checks: Sequence[Sized]) -> None:
         self.program, self.start, self.checks = program, start, checks
         self.known: dict[int, int] = {}
+        self.nodes: list[Value] = []  # all that it has read
         self.captured: list[Value] = []
 
     def read(self, scalars: Sequence[Scalar]) -> list[int]:
         """Each one's instruction."""
         program, known, start = self.program, self.known, self.start
-        for node in unvisited(scalars, known, start):
+        self.nodes += (unread := unvisited(scalars, known, start))
+        for node in unread:
             op = node.op
             if node.order < start:
                 found = program.new("shared")
@@ -54,9 +56,9 @@ class Reader:
                 (found,) = self._instructions(node.operands or [node.peek()])
             elif op in _COMPILED:
                 found = program.apply(op.name, self._instructions(node.operands))
-            elif isinstance(op, nodes.Scan):
+            elif isinstance(op, nodes.ScanOperation):
                 found = self._scan(op)
-            elif isinstance(op, nodes.Item):
+            elif isinstance(op, nodes.ScanResult):
                 op.is_used = True
                 sort = "final" if op.step is None else "column"
                 found = program.new(sort, *self._instructions(node.operands), position=op.place)
@@ -71,17 +73,17 @@ class Reader:
         return list(self._instructions(scalars))
 
     def _instructions(self, scalars: Sequence[Scalar]) -> tuple[int, ...]:
-        found = []
-        for x in scalars:
-            if isinstance(x, Value):
-                found.append(self.known[x.order])
-            else:
-                if isinstance(x, np.generic):
-                    check_dtype(x.dtype)
-                found.append(self.program.constant(float(x)))
-        return tuple(found)
+        known = self.known
+        return tuple(
+            [known[x.order] if isinstance(x, Value) else self._constant(x) for x in scalars]
+        )
 
-    def _scan(self, op: nodes.Scan) -> int:
+    def _constant(self, number: float) -> int:
+        if type(number) is not float and isinstance(number, np.generic):
+            check_dtype(number.dtype)
+        return self.program.constant(float(number))
+
+    def _scan(self, op: nodes.ScanOperation) -> int:
         """The step becomes a program of its own, which reads the same shared leaves."""
         outer, step, known = self.program, Program(), self.known
         inner, fixed = Reader(step, self.start, self.checks), []
@@ -103,7 +105,7 @@ class Reader:
         scan = Scan(step, op.length, op.reverse, len(op.start), len(xs))
         return outer.add_scan(scan, self.read(op.start) + xs + fixed)
 
-    def _series(self, x: nodes.Source, length: int) -> int:
+    def _series(self, x: nodes.Series, length: int) -> int:
         if isinstance(x, nodes.Column):
             return self.program.new("column", self.known[x.scan.order], position=x.place)
         if isinstance(x, dict):

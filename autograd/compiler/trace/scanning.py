@@ -17,7 +17,7 @@ from ...engine import Scalar, Value
 from ...transforms import loops, trees
 from ...transforms.loops import Loop, map_ys
 from ...transforms.nodes import ancestors, argument, as_node, now
-from ...transforms.scan_nodes import Item, Source, Step, item, record_scan
+from ...transforms.scan_nodes import ScanResult, Series, Step, record_scan, result_of
 from ...value import mode
 from . import forms
 from .guards import Recorder
@@ -61,7 +61,7 @@ class Rolled:
     recorder: Recorder
 
     def __init__(self, all_ys: bool) -> None:
-        self.all_ys, self.stand_ins = all_ys, list[Item]()
+        self.all_ys, self.stand_ins = all_ys, list[ScanResult]()
 
     def __call__(self, loop: Loop, steps_apart: int = 0) -> tuple[object, object]:
         recorder = mode.tracing()
@@ -105,7 +105,7 @@ class Rolled:
             )
             contents, step = forms.contents(given), loop.take_step(*given)
             results = forms.flatten(step)[1]
-            self.recorder.check_whole_numbers(results)
+            self.recorder.check_integers(ancestors([*map(as_node, results)], since))
             found, wanted = (list(map(trees.number_of, each)) for each in (results, expected))
             if (
                 contents != forms.contents(given)
@@ -117,26 +117,30 @@ class Rolled:
             n = len(start)
             return Step(leaves[:n], leaves[n:], results[:n], results[n:], since)
 
-        sources = [source for sequence in loop.sequences for source in _sources(sequence)]
-        scan, first_y = record_scan(trace_step, start, sources, loop.length)
+        series = [column for sequence in loop.sequences for column in _series_in(sequence)]
+        scan, first_y = record_scan(trace_step, start, series, loop.length)
         places = enumerate(expected[len(start) :], first_y)
 
         def ys_like(y: Any) -> object:
             own, shape = [next(places) for _ in range(y.size)], (loop.length, *y.shape[1:])
             if self.all_ys or loop.length * y.size <= _MOST_YS_MADE_UNASKED:
-                ys = [self._like(x, item(scan, k, t)) for t in range(loop.length) for k, x in own]
+                ys = [
+                    self._like(x, result_of(scan, k, t)) for t in range(loop.length) for k, x in own
+                ]
                 return trees.array_of(ys).reshape(shape)
-            self.stand_ins.append(stand_in := Item(own[0][0], 0))
+            self.stand_ins.append(stand_in := ScanResult(own[0][0], 0))
             one = trees.array_of([stand_in.on([scan])])
             return np.broadcast_to(np.asarray(one), shape).copy().view(type(one))
 
-        final = [self._like(x, item(scan, k)) for k, x in enumerate(start)]
+        final = [self._like(x, result_of(scan, k)) for k, x in enumerate(start)]
         return form.fill(final), map_ys(ys_like, loops.stack([first[1]]))
 
     def is_sound(self) -> bool:
         """A scan's results have no numbers yet, so nothing may have branched on one."""
         conditions = [guard.condition for guard in self.recorder.guards]
-        return not any(type(x.op) is Item for x in ancestors(conditions, self.recorder.first_node))
+        return not any(
+            type(x.op) is ScanResult for x in ancestors(conditions, self.recorder.first_node)
+        )
 
     def needs_ys(self) -> bool:
         return any(stand_in.is_used for stand_in in self.stand_ins)
@@ -147,7 +151,7 @@ def _joined(first: Any, rest: Any) -> object:
     return both.view(type(first if first.dtype == object else rest))
 
 
-def _sources(sequence: Any) -> list[Source]:
+def _series_in(sequence: Any) -> list[Series]:
     """For each scalar of an item, what it is at every step."""
     table = np.asarray(sequence).reshape(len(sequence), -1)
     if table.dtype == object or (abs(table.astype(float)) > forms.EXACT).any():

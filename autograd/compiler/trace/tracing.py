@@ -179,8 +179,6 @@ class Tracer:
         try:
             with node_limit(), self.reach.forbid_mutation(roll_back=True), recorder.recording():
                 leaves = [x if isinstance(x, Value) else recorder.argument(x) for x in numbers]
-                if recorder.whole:
-                    recorder.refuse_unseen_stores()
                 result = call.on(list(map(_stand_in, numbers, leaves)))
             expected = answer()
             with node_limit(), recorder.recording():
@@ -214,7 +212,7 @@ class Tracer:
 
         results = reader.read(scalars)
         read_guards()
-        recorder.check_whole_numbers(scalars, program.ops)
+        recorder.check_integers([*leaves, *reader.nodes])
         for scalar, number in zip(scalars, numbers):
             if type(number) in (int, np.int64) and isinstance(scalar, Value):
                 recorder.require_integer(scalar)
