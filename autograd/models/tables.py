@@ -18,10 +18,7 @@ Array = NDArray[Any]
 
 
 def table(data: Any, name: str) -> Array:
-    """A copy, with one row per sample, as float64.
-
-    Ints stay int64, since a model may use them as indices.
-    """
+    """One row per sample, as float64. Ints stay int64, since a model may use them as indices."""
     if hasattr(data, "toarray"):
         raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
     if isinstance(data, np.ndarray) and hasattr(data, "filled"):  # masked: missing, not numbers
@@ -37,10 +34,10 @@ def table(data: Any, name: str) -> Array:
     if array.size == 0:
         raise ValueError(f"{name} is empty: its shape is {array.shape}")
     if array.dtype.kind in "iub" and np.can_cast(array.dtype, np.int64):
-        return np.array(array, np.int64, order="C")
+        return np.ascontiguousarray(array, np.int64)
     if array.dtype.kind not in "uf":
         array = _numbers(np.asarray(data, dtype=object), name)
-    array = np.array(array, np.float64, order="C")
+    array = np.ascontiguousarray(array, np.float64)
     if not np.isfinite(array).all():
         i = int(np.argmin(np.isfinite(array)))
         found = "NaN" if np.isnan(array.flat[i]) else "an infinity"

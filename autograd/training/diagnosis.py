@@ -6,11 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import losses, nn
+from .. import nn
 from ..engine import Scalar, Value
 from ..models.building import activation_name
 from ..models.dropout import using
-from ..models.tables import Array
 from ..transforms.nodes import ancestors, as_node
 from ..transforms.trees import flatten
 from .data import Data
@@ -68,12 +67,8 @@ def _name(node: Scalar) -> str:
     return node.op.name if isinstance(node, Value) and node.op and node.op.is_built_in else ""
 
 
-def why_constant(
-    model: Model, loss: LossFunction, data: Data, last_loss: float, form: StandardForm
-) -> str | None:
+def why_constant(model: Model, loss: LossFunction, data: Data, form: StandardForm) -> str | None:
     """If the trained model gives one answer to samples whose targets differ, the likely cause."""
-    if data.weights is None and last_loss < 0.5 * _floor_for_a_constant(loss, data.targets):
-        return None
     few = data.some(32)
     # A user's own code may count its calls, so run it again only where there is cause to suspect.
     # Small whole numbers are no such cause: they may be tokens or classes.
@@ -94,17 +89,6 @@ def why_constant(
             if not first or len(other) != len(first) or not np.allclose(other, first, 0, tolerance):
                 return None
     return f"after training, the model's output is all but constant: {_cause(model, data, form)}"
-
-
-def _floor_for_a_constant(loss: LossFunction, targets: Array) -> float:
-    """A mean loss that no constant model can go below, where one is known."""
-    if loss in SQUARED_ERRORS:
-        with np.errstate(over="ignore"):
-            return 0.5 * float(targets.var(axis=0).mean())
-    if loss is losses.cross_entropy:
-        shares = np.unique(targets, return_counts=True)[1] / len(targets)
-        return float(-shares @ np.log(shares))
-    return -np.inf
 
 
 def _cause(model: Model, data: Data, form: StandardForm) -> str:

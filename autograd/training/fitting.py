@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import math
 import warnings
 from collections.abc import Callable, Iterator
@@ -91,6 +92,8 @@ def fit(
     remembered = vars(model) if isinstance(model, nn.Module) else {}
     names = getattr(model, "fitted_columns", None) or column_names(X)
     data, held_out = read(X, y, sample_weight, validation, names)
+    if callback or on_start:  # it could change the user's arrays, which machine code would not see
+        data, held_out = copy.deepcopy((data, held_out))
     epochs, n = count(epochs, "epochs", least=0), len(data.samples)
     batch = n if batch_size is None else min(count(batch_size, "batch_size"), n)
     seed = seed if seed is None else count(seed, "seed", least=0)
@@ -125,7 +128,7 @@ def fit(
         run = Run(steps, held_out and form.of(held_out), epochs, batch, compile, history, bar)
         at_the_end.callback(run.close)
         _train(run, form, patience, callback)
-    if epochs and (cause := why_constant(model, loss, counted, history.loss[-1], form)):
+    if epochs and (cause := why_constant(model, loss, counted, form)):
         warnings.warn(cause, stacklevel=2)
     return history
 

@@ -47,7 +47,7 @@ class History:
         self._loss, self._stretches = losses, []
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        """What a pickle lacks takes its default. Any `loss` is set last, over `_stretches`."""
+        """What a pickle lacks takes its default. A `loss` is set last, over `_stretches`."""
         History.__init__(self)
         for name in sorted(state):
             setattr(self, name, state[name])

@@ -42,8 +42,8 @@ def _acts_as(thing: object, kind: type[T]) -> TypeGuard[T]:
 def choose_scale(objective: Objective, layers: Layers, data: Data) -> tuple[Scale, bool]:
     """The scale for this run, and whether the model is new. Its `rows` are 0 if it is not to last.
 
-    A new model's weights were drawn for standardised data, so they are read in that way. Any other
-    model keeps its function, and the scale only sets the size of its steps.
+    A new model's weights were drawn for standardised data, so they are read in that way. Every
+    other model keeps its function, and the scale only sets the size of its steps.
     """
     kept, n = getattr(objective.model, "fitted_scale", None), len(data.samples)
     neurons = [neuron for layer in layers for neuron in layer]
@@ -94,10 +94,10 @@ def _still_holds(scale: Scale, samples: Array, targets: Array) -> bool:
     for table, spread in (samples, scale["inputs"]), (targets, scale["targets"]):
         if spread and len(spread[0]) != table.shape[1]:  # a layer has been replaced
             return False
-        mean, deviation = spread or (0, 1)
-        is_long = len(table) >= max(scale["rows"], FEW)
-        if is_long and is_off_scale((table - mean) / deviation, table is samples):
-            return False
+        if len(table) >= max(scale["rows"], FEW):
+            scaled = (table - spread[0]) / spread[1] if spread else table
+            if is_off_scale(scaled, table is samples):
+                return False
     return scale["rows"] > 0
 
 

@@ -230,7 +230,7 @@ class Stale(nn.Module):
 
 @pytest.mark.parametrize("compile", [False, "auto"])
 def test_a_result_computed_once_from_a_parameter(compile):
-    X = np.linspace(0, 1, 50)
+    X = np.linspace(0, 1, 50 if compile else 5)
     for when in "init", "first call":
         with pytest.raises(ValueError, match="computed from log_k before this step"):
             ag.fit(Stale(when), X, 4 * X, compile=compile)
