@@ -276,18 +276,16 @@ class Module:
 
     def __init__(self) -> None:
         self.declarations: dict[str, None] = {}
-        self.definitions: dict[str, str] = {}
+        self.definitions: list[str] = []
 
     @contextlib.contextmanager
-    def function(
-        self, name: str, *types: str, returns: str = "i64", hot: bool = False
-    ) -> Iterator[Code]:
+    def function(self, name: str, *types: str, hot: bool = False) -> Iterator[Code]:
         """Only a `hot` function gets LLVM's full care, which takes twice as long."""
         code = Code(self, types)
         yield code
         arguments, care = ", ".join(map(str, code.arguments)), "" if hot else "noinline optnone"
-        head = f"define {returns} @{name}({arguments}) {care} #0 {{"
-        self.definitions[name] = "\n".join([head, *code.lines, f"ret {returns} zeroinitializer}}"])
+        head = f"define i64 @{name}({arguments}) {care} #0 {{"
+        self.definitions += head, *code.lines, "ret i64 0\n}"
 
     def __str__(self) -> str:
         # Vectors that spill to a stack of the usual alignment would straddle cache lines.
@@ -295,5 +293,5 @@ class Module:
         attributes = (
             'nounwind alignstack=64 "prefer-vector-width"="512" "min-legal-vector-width"="512"'
         )
-        parts = *self.declarations, *self.definitions.values(), f"attributes #0 = {{{attributes}}}"
+        parts = *self.declarations, *self.definitions, f"attributes #0 = {{{attributes}}}"
         return "\n".join(parts)

@@ -7,14 +7,14 @@ import functools
 import operator
 from collections.abc import Iterator, Sequence
 
-from ..plan.kernels import InlineScan, Kernel, Load, Loop, Map, Matmul, Reduce, Series, Transpose
+from ..plan.kernels import Kernel, Load, Loop, Map, Matmul, Reduce, Series, Transpose
 from ..plan.memory import STOP
 from ..plan.plan import Plan
-from .instructions import FOLDS, INSTRUCTIONS, POLYNOMIALS, write_what_is_ready
+from .instructions import FOLDS, INSTRUCTIONS, write_what_is_ready
 from .ir import Code, Module, Operand, Register, vector
 
 _SIGNATURE = "ptr", "ptr", "ptr", "ptr", "i64", "i64"  # work, shared, totals, table, samples, t
-_FEW_KERNELS, _MOST_INLINE = 4, 40
+FEW_KERNELS = 4  # so few that all of them are worth LLVM's full care
 
 
 def write_steps(module: Module, plan: Plan) -> None:
@@ -22,12 +22,10 @@ def write_steps(module: Module, plan: Plan) -> None:
 
     Its last argument, t, counts the steps of the scan that it is in.
     """
-    lines = [line for kernel in plan.kernels if isinstance(kernel, Map) for line in kernel.lines]
-    has_many_polynomials = sum(line.op in POLYNOMIALS for line in lines) > _MOST_INLINE
     for k, kernel in enumerate(plan.kernels):
-        hot = len(plan.kernels) <= _FEW_KERNELS or isinstance(kernel, Matmul | Loop)
+        hot = len(plan.kernels) <= FEW_KERNELS or isinstance(kernel, Matmul | Loop)
         with module.function(f"kernel{k}", *_SIGNATURE, hot=hot) as code:
-            _write(kernel, _Context(code, plan, has_many_polynomials))
+            _write(kernel, _Context(code, plan))
     pointers = ", ".join(f"ptr @kernel{k}" for k in range(len(plan.kernels)))
     module.declarations[f"@kernels = constant [{len(plan.kernels)} x ptr] [{pointers}]"] = None
     with module.function("steps", *_SIGNATURE) as code:
@@ -63,8 +61,8 @@ def transposed(rows: Sequence[Register]) -> list[Register]:
 class _Context:
     """A kernel's function, its arguments, and the loops that most kernels have."""
 
-    def __init__(self, code: Code, plan: Plan, calls_polynomials: bool) -> None:
-        self.code, self.plan, self.calls_polynomials = code, plan, calls_polynomials
+    def __init__(self, code: Code, plan: Plan) -> None:
+        self.code, self.plan = code, plan
         self.work, self.shared, self.totals, self.table, self.samples, self.t = code.arguments
 
     def header(self, k: int) -> Register:
@@ -95,15 +93,12 @@ class _Context:
         limit = count.cast("sitofp", "double").broadcast(lanes)
         return Register(self.code, vector(lanes), f"<{numbers}>") < limit
 
-    def apply(self, op: str, xs: list[Register]) -> Register:
-        """Polynomials run fastest inline, but many of them compile faster as calls."""
-        if not (self.calls_polynomials and op in POLYNOMIALS):
-            return INSTRUCTIONS[op](*xs)
-        name, type, module = f"{op}.{xs[0].lanes}", xs[0].type, self.code.module
-        if name not in module.definitions:
-            with module.function(name, type, returns=type, hot=True) as code:
-                code.finish(INSTRUCTIONS[op](*code.arguments))
-        return self.code.call(type, f"@{name}", *xs)
+    @contextlib.contextmanager
+    def scanning(self, loop: Loop, carry: list[Register]) -> Iterator[Register]:
+        length = self.header(0)
+        with self.code.loop(0, length, carried=carry) as i:
+            return_if_stopped(self.shared)
+            yield length - 1 - i if loop.reverse else i
 
 
 @functools.singledispatch
@@ -138,7 +133,7 @@ def _map(kernel: Map, at: _Context) -> None:
                         xs[0] = at.first_lanes(at.samples - first, lanes).select(xs[0], 0.0)
                     sums[totals.index(column)] += xs[0]
                     continue
-                values[i] = at.apply(op, xs)
+                values[i] = INSTRUCTIONS[op](*xs)
                 if column is not None:
                     work.at(target).store(row.entry(column), values[i])
         for column, total in zip(totals, sums):
@@ -202,36 +197,28 @@ def _transpose(kernel: Transpose, at: _Context) -> None:
 
 @_write.register
 def _loop(kernel: Loop, at: _Context) -> None:
-    if kernel.inline:
-        with at.vectors() as (_, work):
-            _inline_scan(kernel.inline, at, work)
+    if not kernel.inline:
+        with at.scanning(kernel, []) as t:
+            tables = at.table.at(2, "i32")
+            at.code.call("i64", "@steps", at.work, at.shared, at.totals, tables, at.samples, t)
         return
-    with at.code.loop(0, at.header(0)) as t:
-        return_if_stopped(at.shared)
-        tables = at.table.at(2, "i32")
-        at.code.call("i64", "@steps", at.work, at.shared, at.totals, tables, at.samples, t)
+    step, n, leaves = kernel.inline.step, kernel.inline.n_carry, dict(kernel.leaves)
+    carried = step.find("input")[:n]
+    with at.vectors() as (_, work):
 
+        def load(series: Series, t: Operand) -> Register:
+            return at.load(work, t * series.stride + series.start, at.plan.lanes, series.start < 0)
 
-def _inline_scan(loop: InlineScan, at: _Context, work: Register) -> None:
-    code, lanes, step, n = at.code, at.plan.lanes, loop.scan.step, loop.scan.n_carry
-    inputs = list(zip(step.find("input"), loop.inputs))
-
-    def load(series: Series, t: Register) -> Register:
-        return at.load(work, t * series.stride + series.start, lanes, series.start < 0)
-
-    values = {i: code.constant(x, "double") for i, x in step.constants.items()}
-    values |= zip(step.find("shared"), map(at.shared.load, loop.shared))
-    values |= {i: load(series, at.t) for i, series in inputs[n + loop.scan.n_xs :]}
-    write_what_is_ready(step, values)
-    carry = [load(series, at.t) for _, series in inputs[:n]]
-    with code.loop(0, at.header(0), carried=carry) as t:
-        return_if_stopped(at.shared)
-        values |= zip(step.find("input"), carry)
-        values |= {i: load(series, t) for i, series in inputs if i not in values}
+        values = {i: load(series, 0) for i, series in leaves.items() if not series.stride}
+        carry = list(map(values.pop, carried))
         write_what_is_ready(step, values)
-        outputs = [values[i].broadcast(lanes) for i in step.find("output")]
-        for k, series in loop.kept:
-            work.store(t * series.stride + series.start, (carry if k < n else outputs)[k])
-        carry[:] = outputs[:n]
-    for value, (_, series) in zip(carry, inputs):
-        work.store(series.start, value)
+        with at.scanning(kernel, carry) as t:
+            values |= zip(carried, carry)
+            values |= {i: load(series, t) for i, series in leaves.items() if series.stride}
+            write_what_is_ready(step, values)
+            outputs = [values[i] for i in step.find("output")]
+            for k, series in kernel.kept:
+                work.store(t * series.stride + series.start, (carry if k < n else outputs)[k])
+            carry[:] = outputs[:n]
+        for i, value in zip(carried, carry):
+            work.store(leaves[i].start, value)

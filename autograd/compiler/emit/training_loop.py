@@ -49,9 +49,8 @@ def write_training(training: Training) -> str:
 def _train(job: Job, training: Training) -> None:
     code, n, batch, lanes = job.code, job["n_samples"], job["batch"], training.plan.lanes
     per_epoch = (n - 1) // batch + 1
-    progress = [job["first"] // per_epoch, job["first"] % per_epoch * batch]
-    with code.loop(job["first"], job["last"], carried=progress) as step:
-        epoch, start = progress
+    with code.loop(job["first"], job["last"]) as step:
+        epoch, start = step // per_epoch, step % per_epoch * batch
         size = (n - start).at_most(batch)
         job["n_rows"], job["step"] = size, step
         job["part_size"] = ((size - 1) // (training.parts * lanes) + 1) * lanes
@@ -64,8 +63,6 @@ def _train(job: Job, training: Training) -> None:
         with code.when((loss * 0.0 + check).differs(0.0) | (job["failed"] > 0)):
             code.finish(step)
         job.pointer("losses").add_to(epoch, loss)
-        goes_on = start + batch < n
-        progress[:] = goes_on.select(epoch, epoch + 1), goes_on.select(start + batch, 0)
     code.finish(job["last"])
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from ...numerics.operation import OPERATIONS
 from .program import Program, Scan
@@ -20,15 +21,13 @@ def evaluate(
     ([9.0], {0: 3.0})
     """
     outputs, totals = [0.0] * program.counts["output"], defaultdict[int, float](float)
-    numbers = dict(program.constants)
-    series: dict[int, Sequence[float]] = {}
-    scanned: dict[int, tuple[list[float], list[list[float]]]] = {}
+    values: dict[int, Any] = dict(program.constants)  # a number, a series, or what `_scan` gives
     for i, (op, args) in enumerate(zip(program.ops, program.args)):
-        k, xs = program.positions.get(i, 0), [numbers[arg] for arg in args if arg in numbers]
+        k, xs = program.positions.get(i, 0), [values[arg] for arg in args]
         if op in OPERATIONS:
-            numbers[i] = float(OPERATIONS[op].evaluate(xs))
+            values[i] = float(OPERATIONS[op].evaluate(xs))
         elif op in ("input", "shared"):
-            numbers[i] = (inputs if op == "input" else shared)[k]
+            values[i] = (inputs if op == "input" else shared)[k]
         elif op == "output":
             outputs[k] = xs[0]
         elif op == "total":
@@ -37,27 +36,25 @@ def evaluate(
             for position, x in enumerate(xs[1:], start=k):
                 totals[position] += xs[0] * x
         elif op in ("table", "stack"):
-            series[i] = xs or program.tables[k].tolist()
+            values[i] = xs or program.tables[k].tolist()
         elif op == "scan":
-            along = [series[arg] for arg in args if arg in series]
-            scanned[i] = _scan(program.scans[k], xs, along, shared)
-        elif op == "final":
-            numbers[i] = scanned[args[0]][0][k]
+            values[i] = _scan(program.scans[k], xs, shared)
+        elif op in ("final", "item"):
+            values[i] = (xs[0][0] if op == "final" else xs[0])[k]
         elif op == "column":
-            series[i] = [row[k] for row in scanned[args[0]][1]]
-        elif op == "item":
-            numbers[i] = series[args[0]][k]
+            values[i] = [row[k] for row in xs[0][1]]
     return outputs, dict(totals)
 
 
 def _scan(
-    scan: Scan, numbers: list[float], series: list[Sequence[float]], shared: Sequence[float]
+    scan: Scan, args: list[Any], shared: Sequence[float]
 ) -> tuple[list[float], list[list[float]]]:
     """The last carry, and a row for each step: the carry that went in, and then the ys."""
     n, direction = scan.n_carry, -1 if scan.reverse else 1
-    carry, fixed, rows = numbers[:n], numbers[n:], []
+    carry, rows = args[:n], []
     for t in range(scan.length)[::direction]:
-        outputs, _ = evaluate(scan.step, carry + [xs[t] for xs in series] + fixed, shared)
+        rest = [x[t] if isinstance(x, list) else x for x in args[n:]]
+        outputs, _ = evaluate(scan.step, carry + rest, shared)
         rows.append(carry + outputs[n:])
         carry = outputs[:n]
     return carry, rows[::direction]

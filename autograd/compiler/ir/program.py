@@ -80,10 +80,8 @@ class Program:
         if position is None:
             position = self.counts[op]
             self.counts[op] += 1
-        if op in SINKS or (op, args, position) not in self._known:
-            self.positions[len(self.ops)] = position
-            self._known[op, args, position] = self._append(op, args)
-        return self._known[op, args, position]
+        self.positions[len(self.ops)] = position
+        return self._append(op, args)
 
     def new_leaves(self, op: str, n: int) -> range:
         """`n` new inputs or shared leaves."""
@@ -109,7 +107,7 @@ class Program:
         if not args:
             return self.constant(OPERATIONS[op].evaluate(()))
         found = self._known.setdefault((op, args), len(self.ops))
-        if found == len(self.ops):
+        if found == len(self.ops):  # as `_append` does, but tracing comes here for every node
             self.ops.append(op)
             self.args.append(args)
         return found

@@ -20,11 +20,11 @@ def split_reductions(program: Program) -> Program:
 def _split(program: Program, op: str, args: Args) -> int:
     if op not in REDUCTIONS or len((vectors := sides(op, args))[0]) <= SHORT:
         return program.apply(op, args)
-    is_uniform = [[program.ops[x] in UNIFORM for x in vector] for vector in vectors]
-    if all(len(set(flags)) == 1 for flags in is_uniform):
-        return program.apply(op, args)
     parts: dict[tuple[bool, ...], list[Args]] = {}
-    for flags, term in zip(zip(*is_uniform), zip(*vectors)):
+    sorts = [map(UNIFORM.__contains__, map(program.ops.__getitem__, side)) for side in vectors]
+    if len(set(is_uniform := list(zip(*sorts)))) == 1:
+        return program.apply(op, args)
+    for flags, term in zip(is_uniform, zip(*vectors)):
         parts.setdefault(flags, []).append(term)
     results = [program.apply(op, tuple(chain(*zip(*terms)))) for terms in parts.values()]
     join = "maximum" if op == "largest" else "add"

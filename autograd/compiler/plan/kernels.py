@@ -84,20 +84,17 @@ class Transpose:
     """
 
 
-class InlineScan(NamedTuple):
-    """A scan whose step is so small that it is written into the loop, its carry in registers."""
-
-    scan: Scan
-    inputs: tuple[Series, ...]
-    shared: tuple[int, ...]  # the address of each of the step's shared leaves
-    kept: tuple[tuple[int, Series], ...]  # the number of each column to store, and where
-
-
 @dataclass(frozen=True)
 class Loop:
-    """A scan. The header holds its length and then, unless it is `inline`, its step's tables."""
+    """A scan. The header holds its length, and then its step's tables.
 
-    inline: InlineScan | None = None
+    A small step has no tables: it is written into the loop, so that its carry stays in registers.
+    """
+
+    reverse: bool
+    inline: Scan | None = None
+    leaves: tuple[tuple[int, Series], ...] = ()  # where each leaf of such a step lies
+    kept: tuple[tuple[int, Series], ...] = ()  # the number of each column to store, and where
 
 
 Kernel = Map | Reduce | Matmul | Transpose | Loop

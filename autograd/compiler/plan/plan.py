@@ -49,6 +49,7 @@ class Plan:
         self.cycles = 1 + _cycles(program) / min(lanes, 6)  # roughly, for one sample
 
 
-def _cycles(program: Program) -> int:
+def _cycles(program: Program) -> float:
     in_scans = sum(scan.length * _cycles(scan.step) for scan in program.scans)
-    return in_scans + sum(_CYCLES.get(op) or program.terms(i) for i, op in enumerate(program.ops))
+    each = [_CYCLES.get(op, len(args) / 2) for op, args in zip(program.ops, program.args)]
+    return in_scans + sum(each)

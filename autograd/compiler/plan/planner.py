@@ -7,7 +7,7 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from ..ir.program import Program
-from .kernels import InlineScan, Kernel, Line, Load, Loop, Map, Matmul, Series, Step, grouped, pack
+from .kernels import Kernel, Line, Load, Loop, Map, Matmul, Series, Step, grouped, pack
 from .memory import PACK, Layout
 from .schedule import is_small, schedule
 from .target import Target
@@ -190,33 +190,24 @@ class Planner:
         places = sorted({k for j, k in results if program.ops[j] == "column"})
         stride = len(places) * self.lanes  # one step's numbers lie together
         first = layout.reserve(scan.length * stride)
-        columns = {k: Series(first + m * self.lanes, stride) for m, k in enumerate(places)}
-        for j, k in results:
-            if k in columns:
-                self.series[j] = columns[k]
-            if k < n:
-                self.address[j] = slots[k]
+        kept = {k: Series(first + m * self.lanes, stride) for m, k in enumerate(places)}
+        self.series |= {j: kept[k] for j, k in results if k in kept}
+        self.address |= {j: slots[k] for j, k in results if k < n}
 
-        def in_order(series: Series) -> Series:
-            last = series.start + (scan.length - 1) * series.stride
-            return Series(last, -series.stride) if scan.reverse else series
-
-        xs = [in_order(self.series[x]) for x in args[n:n_moving]]
-        kept = [(k, in_order(column)) for k, column in columns.items()]
+        xs = [self.series[x] for x in args[n:n_moving]]
         step = type(self)(scan.step, self.target, layout, slots, parent=self)
         if is_small(scan.step):
-            inputs = *map(Series, slots[:n]), *xs, *map(Series, slots[n_moving:])
-            shared = tuple(step.addresses(scan.step.find("shared")))
-            loop = Loop(InlineScan(scan, inputs, shared, tuple(kept)))
-            self.steps.append(Step(loop, (scan.length,), []))
-            return
-        step._move_along(zip(xs, map(Series, slots[n:])))
-        outputs = step.plan()
-        values = slots[:n] + outputs[n:]
-        step._move_along((Series(values[k]), column) for k, column in kept)
-        is_in_the_way = not set(outputs[:n]).isdisjoint(slots[:n])  # as in `a, b = b, a`
-        step.move(step.copied(outputs[:n]) if is_in_the_way else outputs[:n], slots)
-        self.steps.append(Step(Loop(), (scan.length, *pack(step.steps, self.kernels)), []))
+            leaves = {j: Series(at) for j, at in step.address.items() if not scan.step.args[j]}
+            leaves |= zip(scan.step.find("input")[n:], xs)
+            loop = Loop(scan.reverse, scan, tuple(leaves.items()), tuple(kept.items()))
+        else:
+            step._move_along(zip(xs, map(Series, slots[n:])))
+            outputs, loop = step.plan(), Loop(scan.reverse)
+            values = slots[:n] + outputs[n:]
+            step._move_along((Series(values[k]), column) for k, column in kept.items())
+            is_in_the_way = not set(outputs[:n]).isdisjoint(slots[:n])  # as in `a, b = b, a`
+            step.move(step.copied(outputs[:n]) if is_in_the_way else outputs[:n], slots)
+        self.steps.append(Step(loop, (scan.length, *pack(step.steps, self.kernels)), []))
 
     def _move_along(self, pairs: Iterable[tuple[Series, Series]]) -> None:
         """Copy this step's number from the first series of each pair to the second."""

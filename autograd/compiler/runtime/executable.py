@@ -104,7 +104,7 @@ class Batched(_Executable):
         super().__init__(traced)
         self.inputs, self.outputs, self.keep, self.summed = list(inputs), outputs, keep, summed
         assert sum(inputs) == self.program.counts["input"] and sum(outputs) == len(traced.results)
-        self._traced, self._idle_works = traced, list[list[Floats]]()
+        self._traced = traced
 
     def run(
         self, tables: Sequence[workers.Array], shared: Sequence[float] | Floats
@@ -176,18 +176,11 @@ class Batched(_Executable):
         outputs, weights = _new_tables(n, self._written), aligned_copy(plan.shared)
         weights[plan.first_shared :][: len(shared)] = shared
         threads = min(workers.MAX_THREADS, len(totals), 1 + int(cycles * n / _CYCLES_A_THREAD))
-        try:
-            works = self._idle_works.pop()
-        except IndexError:
-            works = []
-        works += [aligned_zeros(plan.work_size) for _ in range(len(works), threads)]
+        works = [aligned_zeros(plan.work_size) for _ in range(threads)]
         words: dict[str, int | workers.Array] = {"n_rows": n, "part_size": size}
         words |= {"tables": plan.tables, "totals": totals}
         if n:
-            workers.run_job(
-                code, "rows", words, inputs + outputs, weights, works[:threads], cycles * n
-            )
-        self._idle_works.append(works)
+            workers.run_job(code, "rows", words, inputs + outputs, weights, works, cycles * n)
         checks, has_failed = outputs.pop(), totals[:, plan.program.counts["total"] - 1].any()
         failed = np.flatnonzero(checks).tolist() if has_failed else []
         return self._split(totals) if self.summed else outputs, failed

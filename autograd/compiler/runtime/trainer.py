@@ -63,7 +63,7 @@ class Trainer:
             aligned_copy(plan.shared, plan.work_size), [len(plan.shared)]
         )
         self.works = [own_work, *[aligned_zeros(plan.work_size) for _ in range(code.threads - 1)]]
-        self.totals = aligned_zeros(code.parts * plan.totals_size)
+        self.totals = aligned_zeros(code.threads * plan.totals_size)
         self.pace = Pace(plan.cycles * batch + 10 * code.width + 200)
         self.rates: Floats = np.zeros(1)
         self.scheduled_for: Floats | None = None
@@ -98,7 +98,7 @@ class Trainer:
 
     def weights(self) -> Floats:
         """A copy of the latest numbers of `parameters`."""
-        return self.progress.shared.take(self.code.columns[0] + self.code.slots)
+        return np.asarray(self.progress.shared[self.code.columns[0] + self.code.slots])
 
     def run(
         self,

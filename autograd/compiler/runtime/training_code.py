@@ -131,16 +131,14 @@ class TrainingCode:
 
         worth = plan.cycles * batch / (_CYCLES_A_PART + _CYCLES_A_PARAMETER * width)
         self.threads = threads = max(1, min(workers.MAX_THREADS, int(worth), batch // lanes))
-        # With parts to spare, a thread on a busy core just takes fewer.
-        self.parts = threads * max(1, min(4, int(worth / threads / 12))) if threads > 1 else 1
         in_parallel = threads > 1 and width > _PARAMETERS_WORTH_SHARING
-        size = round_up(width // self.parts + 1, target.wide) if in_parallel else width
+        size = round_up(width // threads + 1, target.wide) if in_parallel else width
         self.groups = np.array(
             [(i, min(i + size, span.stop), missed) for missed, span in spans for i in span[::size]],
             np.int64,
         )
         rule = _trace_rule(optimizer)
-        training = Training(plan, rule, width, self.columns, task.n_keys, self.parts, in_parallel)
+        training = Training(plan, rule, width, self.columns, task.n_keys, threads, in_parallel)
         self.machine_code = machine.recently_compiled(write_training(training), target)
 
     def is_still_right(self, optimizer: optim.Optimizer) -> bool:
