@@ -1,4 +1,5 @@
 import shutil
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -47,3 +48,11 @@ def compiled_at_once(monkeypatch):
     from autograd.compiler.runtime import tiers
 
     monkeypatch.setattr(tiers, "tier_for", lambda size, runs: tiers.compiled)
+
+
+@pytest.fixture
+def ctrl_c_is_heard():
+    """A job that a shell starts in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

@@ -3,6 +3,8 @@
 import itertools
 import math
 import operator
+import re
+import sys
 from functools import partial, reduce
 
 import llvmlite.binding as llvm
@@ -18,6 +20,7 @@ import autograd as ag
 from autograd import Value, losses, nn, operations
 from autograd.compiler.emit import machine
 from autograd.compiler.emit.instructions import POLYNOMIALS
+from autograd.compiler.trace.calls import Call
 from autograd.numerics.operation import OPERATIONS
 
 POWERS = {f"x**{n}": lambda x, n=n: x**n for n in (2, 3, 4, -1, -2, 0.5, -0.5, 1.7)}
@@ -28,9 +31,15 @@ RANGES |= {"gelu": 39, "normal_cdf": 39, "erf": 7}
 @pytest.fixture(autouse=True)
 def no_help_from_the_engine(request, monkeypatch, compiled_at_once):
     """Compiled code hands NaNs over to the engine, which would hide its own faults here."""
-    if "dead_branch" not in request.node.name:
-        monkeypatch.delattr("autograd.compiler.single.numbers_in")
-        monkeypatch.delattr("autograd.compiler.row_paths.numbers_in")
+    original = Call.answer
+
+    def answer(call, is_pure):
+        assert ".trace." in sys._getframe(1).f_globals["__name__"], "Python was asked to answer"
+        return original(call, is_pure)
+
+    # A rounded number that is too large to be an exact integer is Python's to work out.
+    if not re.search(r"dead_branch|\[(ceil|floor|rint|trunc)]", request.node.name):
+        monkeypatch.setattr(Call, "answer", answer)
 
 
 def whole_range(name, n):

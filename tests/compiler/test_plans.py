@@ -179,6 +179,54 @@ def test_shuffled_and_mixed_operands_on_each_processor(each_target, seed):
     np.testing.assert_allclose(ag.jit(ag.grad(f))(x), ag.grad(f)(x), rtol=1e-9, atol=1e-11)
 
 
+@pytest.mark.parametrize("widths", [(1, 2), (3, 5), (4, 9)])
+def test_tables_of_any_width_and_length_on_each_processor(each_target, widths):
+    def f(a, b):
+        return np.concatenate([a, b]) * b[0], a[::-1] + 1.0
+
+    each, added = ag.vmap(f), ag.vmap(f, reduce="sum")
+    for n in 1, 3, 16, 21, 130:
+        a, b = (np.random.default_rng(n).normal(size=(n, width)) for width in widths)
+        expected = np.hstack([a, b]) * b[:, :1], a[:, ::-1] + 1
+        for found, total, table in zip(each(a, b), added(a, b), expected):
+            assert (found == table).all()
+            np.testing.assert_allclose(total, table.sum(axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize("width", [2, 70])  # a step in registers, and one with tables
+@pytest.mark.parametrize("mapped", [False, True])
+def test_a_scan_may_swap_its_carry_and_give_it_as_a_y(width, mapped):
+    def f(x):
+        def step(carry, t):
+            a, b = carry
+            return (b, np.sin(a) * t + b[::-1]), a[0] * b[-1]
+
+        (a, b), ys = ag.scan(step, (x, x * x), np.linspace(-1, 0.2, 12))
+        return (a * b).sum() + ys @ ys
+
+    x, g = np.linspace(-0.5, 0.4, width), ag.grad(f)
+    found = ag.vmap(g)(np.array([x] * 19))[-1] if mapped else ag.jit(g)(x)
+    np.testing.assert_allclose(found, g(x), rtol=1e-9)
+
+
+class Looping(nn.Module):
+    """A layer inside a scan and one outside it, whose rows of weights are laid out anew."""
+
+    def __init__(self):
+        self.cell, self.head = nn.Layer(8, 8, seed=0), nn.Layer(8, 4, seed=1)
+
+    def forward(self, x):
+        h, _ = ag.scan(lambda h, _: (self.cell(h), None), list(x), length=40)
+        return ag.sum(self.head(h))
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_scans_step_finds_the_weights_where_they_have_been_put(batch, plans):
+    X = np.random.default_rng(0).normal(size=(3, 8))
+    assert_both_ways_agree(Looping(), X, X[:, 0], batch_size=batch, epochs=2)
+    assert plans[-1].program.scans and "outer" in plans[-1].program.ops
+
+
 def test_a_result_that_is_held_is_never_written_over():
     f, xs = ag.vmap(lambda x, k: x * k, (0, None)), np.arange(50_000.0)
     whole, part = f(xs, 2.0), f(xs, 3.0)[10:20]

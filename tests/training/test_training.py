@@ -6,7 +6,6 @@ import functools
 import io
 import math
 import random
-import signal
 import sys
 import threading
 
@@ -222,14 +221,6 @@ def test_divergence_names_the_epoch_and_keeps_finite_weights(compile):
     kept, model = numbers(model), nn.MLP(1, [1], seed=0)
     train(41)
     assert all(map(math.isfinite, kept)) and kept == numbers(model), caught.value
-
-
-@pytest.fixture
-def ctrl_c_is_heard():
-    """A job that a shell starts in the background ignores it."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
 
 
 @both_ways

@@ -2,10 +2,10 @@
 
 from ..ir.program import Program
 from .reductions import split_reductions
-from .rewrite import remove_dead_code
 from .simplify import simplify
 
-PASSES = simplify, split_reductions, remove_dead_code
+# Each pass copies only what a result needs, so it drops the dead code that the last one left.
+PASSES = simplify, split_reductions
 
 
 def optimise(program: Program) -> Program:

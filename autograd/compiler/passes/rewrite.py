@@ -30,8 +30,3 @@ def rewrite(old: Program, rule: Rule) -> Program:
         else:
             moved[i] = new.new(op, *args, position=positions[i])
     return new
-
-
-def remove_dead_code(program: Program) -> Program:
-    """Drop the instructions that no result needs."""
-    return rewrite(program, Program.apply)

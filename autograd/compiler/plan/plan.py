@@ -35,7 +35,9 @@ class Plan:
         layout = Layout(lanes, places or range(counts["shared"]), n_slots)
         slots = list(range(0, n_slots * lanes, lanes))
         planner = (WithinSample if lanes == 1 else AcrossSamples)(program, target, layout, slots)
-        planner.move(planner.plan(), slots[counts["input"] :])
+        outputs = slots[counts["input"] :]
+        elsewhere = {to: at for to, at in zip(outputs, planner.plan(outputs)) if to != at}
+        planner.move(list(elsewhere.values()), list(elsewhere))
         outers: dict[Args, list[int]] = {}  # the rows that have each vector
         for i in sorted(program.find("outer"), key=program.positions.__getitem__):
             outers.setdefault(program.args[i][1:], []).append(i)

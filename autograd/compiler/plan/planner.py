@@ -53,9 +53,14 @@ class Planner:
             elif op == "table":
                 self.series[i] = Series(layout.add_constants(program.tables[k]), 1)
 
-    def plan(self) -> list[int]:
-        """Add the steps that compute everything, and give the addresses of the outputs' values."""
+    def plan(self, slots: Sequence[int] = ()) -> list[int]:
+        """Add the steps that compute everything, and give the addresses of the outputs' values.
+
+        Where it is free to choose, it puts each of those straight into its place in `slots`.
+        """
         program, is_within = self.program, self.lanes == 1
+        outputs = [program.args[i][0] for i in program.find("output")]
+        self._destination = dict(zip(outputs, slots))
         at_the_end = {"output", "outer", "total"} if is_within else {"output", "outer"}
         self.kept.update(*[program.args[i] for op in at_the_end for i in program.find(op)])
         pending = [
@@ -78,7 +83,7 @@ class Planner:
                 for i in lines[0]:
                     self._add_part_of_a_scan(i)
             self._free += sorted(self.addresses(last_used.pop() & self._in_slots), reverse=True)
-        return self.addresses(program.args[i][0] for i in program.find("output"))
+        return self.addresses(outputs)
 
     def add_reductions(self, members: list[int]) -> None:
         """Add the steps for long reductions of one kind."""
@@ -94,7 +99,12 @@ class Planner:
         """Those that were freed last come first, since they are likeliest to be in the cache."""
         self._in_slots.update(instructions)
         for i in instructions:
-            self.address[i] = self._free.pop() if self._free else self.layout.reserve(self.lanes, 1)
+            if i in self._destination:
+                self.address[i] = self._destination[i]
+            else:
+                self.address[i] = (
+                    self._free.pop() if self._free else self.layout.reserve(self.lanes, 1)
+                )
 
     def move(
         self,

@@ -1,0 +1,114 @@
+"""The evaluator, the interpreter and machine code: one answer, and counted work to choose."""
+
+import _thread
+import itertools
+import math
+import threading
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from oracle import graph_inputs, graphs, run_graph
+
+import autograd as ag
+from autograd import Value
+from autograd.compiler.emit import machine
+from autograd.compiler.emit.instructions import FOLDS, INSTRUCTIONS
+from autograd.compiler.ir.evaluate import evaluate
+from autograd.compiler.ir.program import Program
+from autograd.compiler.runtime import tiers, workers
+from autograd.numerics.operation import OPERATIONS
+
+TIERS = [tiers.evaluated, tiers.interpreted, tiers.compiled]
+EDGES = [0.0, -1.0, 0.3, 2.5, 1e300, math.inf, -math.inf, math.nan]
+
+
+@pytest.fixture
+def chosen(monkeypatch):
+    """Each tier that is chosen from now on."""
+    found, original = [], tiers.tier_for
+    monkeypatch.setattr(tiers, "tier_for", lambda *a: found.append(original(*a)) or found[-1])
+    return found
+
+
+@pytest.mark.parametrize("tier", TIERS[1:])
+def test_every_operation_means_what_the_evaluator_says(tier):
+    program = Program()
+    xs = tuple(program.new_leaves("input", 3))
+    for name in sorted(INSTRUCTIONS.keys() & OPERATIONS.keys()):
+        arity = 6 if name in FOLDS else OPERATIONS[name].slopes.__code__.co_argcount
+        program.new("output", program.apply(name, (xs * 2)[:arity]))
+    (array, run), (start, middle, end) = tier(program)(), tiers.ends(program)
+    for point in itertools.product(EDGES, EDGES, [0.7, -math.inf]):
+        if abs(point[0]) != 1e300 or abs(point[1]) != 1e300:
+            array[start:middle] = point
+            run()
+            np.testing.assert_allclose(array[middle:end], evaluate(program, point)[0], rtol=1e-13)
+
+
+@pytest.mark.parametrize("tier", TIERS[:2])
+@settings(max_examples=15)
+@given(graphs, graph_inputs)
+def test_random_graphs(tier, graph, row):
+    f = ag.value_and_grad(lambda xs: run_graph(ag, graph, xs))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tiers, "tier_for", lambda size, runs: tier)
+        one, many, added = ag.jit(f)(row), ag.vmap(f)([row]), ag.vmap(f, reduce="sum")([row])
+    for found in np.hstack(one), np.column_stack(many)[0], np.hstack(added):
+        np.testing.assert_allclose(found, np.hstack(f(row)), rtol=1e-10, atol=1e-12)
+
+
+def test_a_function_moves_up_as_it_runs_and_a_second_run_has_the_same_bits(chosen):
+    weight, points = Value(0.5), np.linspace(0, 3, 5000)
+
+    def run():
+        f = ag.jit(lambda x: ag.sin(weight * x) * x**3)
+        return list(map(f, points.tolist()))
+
+    first = run()
+    assert [tier for tier, _ in itertools.groupby(chosen)] == TIERS
+    np.testing.assert_allclose(first, np.sin(points / 2) * points**3, rtol=1e-14)
+    assert run() == first
+
+
+def test_a_few_calls_and_a_few_rows_compile_nothing(monkeypatch):
+    monkeypatch.delattr(machine, "MachineCode")
+    assert ag.jit(ag.grad(lambda x: x**3))(2.0) == 12
+    assert ag.vmap(lambda x: 2 * x)([1.0, 2.0]) == [2, 4]
+
+
+def test_many_rows_are_compiled_at_once(chosen):
+    assert (ag.vmap(lambda x: 2 * x)(np.ones(100_000)) == 2).all()
+    assert chosen == [tiers.compiled]
+
+
+def wander(x, length):
+    return ag.scan(lambda c, _: (ag.sin(c) + 0.5, None), x, length=length)[0]
+
+
+def wander_widely(x, length):
+    step = lambda c, _: ([ag.sin(y) + 0.5 for y in c], None)  # noqa: E731
+    return ag.sum(ag.scan(step, [x * k for k in range(200)], length=length)[0])
+
+
+@pytest.mark.parametrize("f", [wander, wander_widely])
+@pytest.mark.parametrize("mapped", [False, True])
+def test_ctrl_c_stops_a_long_scan(f, mapped, monkeypatch, ctrl_c_is_heard):
+    """Left alone, these would run for minutes at the least."""
+    ended, original = threading.Event(), workers.run_stoppably
+
+    def interrupted(task, shared):
+        def run():
+            threading.Timer(0.05, _thread.interrupt_main).start()
+            task()
+            ended.set()
+
+        return original(run, shared)
+
+    monkeypatch.setattr(workers, "run_stoppably", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        if mapped:
+            ag.vmap(lambda x: f(x, 10**9))(np.ones(40))
+        else:
+            ag.jit(lambda x: f(x, 2 * 10**9))(1.0)
+    assert ended.is_set()
