@@ -223,7 +223,7 @@ class Looping(nn.Module):
 @pytest.mark.parametrize("batch", [1, 3])
 def test_a_scans_step_finds_the_weights_where_they_have_been_put(batch, plans):
     X = np.random.default_rng(0).normal(size=(3, 8))
-    assert_both_ways_agree(Looping(), X, X[:, 0], batch_size=batch, epochs=2)
+    assert_both_ways_agree(Looping(), X, X[:, 0], batch_size=batch)
     assert plans[-1].program.scans and "outer" in plans[-1].program.ops
 
 
