@@ -6,12 +6,12 @@ import math
 from collections.abc import Mapping
 
 from ...engine import Value
-from ..render.graph import Graph
+from ..render.graph_view import GraphView
 
 _MOST_SHARES = 8  # each one doubles the part-sums to try
 
 
-def is_under_way(graph: Graph, gradients: Mapping[Value, float]) -> bool:
+def is_under_way(graph: GraphView, gradients: Mapping[Value, float]) -> bool:
     """Whether some `.grad` holds only part of its due, which `backward()` never leaves."""
     due = [node for node, slope in gradients.items() if node.grad != slope and slope == slope]
     if any(node.grad == 0 for node in due):

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from ...engine import Value
 from ..render.diagram import Arrow, Box, Diagram
-from ..render.graph import Graph
 from ..render.graph_diagram import GraphDiagram
+from ..render.graph_view import GraphView
 from ..render.style import GRADIENT, LINE, SMALL, VALUE, Run, figure
 from .scene import Frame
 from .steps import Step
@@ -16,7 +16,7 @@ _FADED = {"opacity": "0.3"}
 
 
 class GraphFrames:
-    def __init__(self, graph: Graph, steps: Sequence[Step]) -> None:
+    def __init__(self, graph: GraphView, steps: Sequence[Step]) -> None:
         self.graph, self.steps = graph, steps
         # Each box is given room for the longest gradient that it will hold.
         by_length = sorted(steps, key=lambda step: len(figure(step.gradient)))

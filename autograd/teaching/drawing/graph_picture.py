@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator
 
 from ...engine import Value, topological_sort
 from ...value.collector import collector_paused
+from ..model.paths import MOST_PATHS
 from ..notation.names import Name
 from ..render.diagram import Diagram
-from ..render.graph import Graph, describe_paths
-from ..render.graph_diagram import WIDEST, Block, GraphDiagram, refuse_past
+from ..render.graph_diagram import WIDEST, Block, GraphDiagram
+from ..render.graph_view import GraphView
 from ..render.style import GRADIENT, MUTED, SLOPE, SMALL, VALUE, Row, Run, figure, note, plural
 from .folding import Fold, foldings
 from .gradients import is_under_way
@@ -28,7 +29,7 @@ _MOST_NAMED = 4  # results whose paths are counted
 def draw_graph(
     results: Value | Iterable[Value], highlight: Value | str | None, fold: bool, hide_unnamed: bool
 ) -> Diagram:
-    graph = Graph(results)
+    graph = GraphView(results)
     start = graph.find(highlight) if isinstance(highlight, str) else highlight
     if not (start is None or isinstance(start, Value)):
         raise TypeError(f"highlight is one Value or its label, not {type(start).__name__}")
@@ -36,7 +37,7 @@ def draw_graph(
         graph.hide([node for node in graph.nodes if not node.label and node is not start])
     drawing = _Drawing(graph, start)
     if not fold:
-        refuse_past(graph, *_MOST_UNFOLDED, "draw with fold=False", "Leave fold=True.")
+        graph.refuse_past(*_MOST_UNFOLDED, "draw with fold=False", "Leave fold=True.")
         return drawing.parts([], bundle=False).diagram(drawing.footer)
     keep = set(graph.results if len(graph.results) <= _NEVER_FOLDED else [])
     tried = []
@@ -60,9 +61,9 @@ def draw_graph(
 class _Drawing:
     """What is shown of a graph, however it is folded."""
 
-    def __init__(self, graph: Graph, start: Value | None) -> None:
+    def __init__(self, graph: GraphView, start: Value | None) -> None:
         self.graph, self.start = graph, start
-        self.paths = {} if start is None else graph.paths_from(start)
+        self.paths = {} if start is None else graph.paths.count_from(start)
         # A backward pass begins by setting its result's gradient to 1.
         seeded = [result for result in graph.results if result.grad == 1]
         self.source = (seeded or graph.results)[-1]  # whose gradients are shown
@@ -122,8 +123,10 @@ class _Drawing:
                 )
             for result in [y for y in graph.results if y in self.paths][:_MOST_NAMED]:
                 x, y = graph.name(start), graph.name(result)
+                count = plural(self.paths[result], "path")
+                count = f"at least {count}" if self.paths[result] == MOST_PATHS else count
                 words: list[str | Name] = [
-                    f"In bold: {describe_paths(self.paths[result])} from ",
+                    f"In bold: {count} from ",
                     x,
                     " to ",
                     y,

@@ -55,10 +55,15 @@ class NetworkDiagram:
     ) -> None:
         self.model, self.run, self.updated = model, run, updated or {}
         self.layers, self.gradients = layers_of(model), run.gradients if run else {}
+        self.delta_sign = run.graph.delta_sign if run and run.graph else 1
         self.sizes = [len(self.layers[1][0].w), *map(len, self.layers[1:])]
         has_long_names = any(len(Name(layer[-1].labels[0]).text) > 3 for layer in self.layers[1:])
         diameter = (106 if run else 46) + (14 if has_long_names else 0)
-        under = 38 if self.gradients else 22  # for a bias, and its gradient
+        # A bias's gradient repeats δ, so a still picture of a tall network leaves it out.
+        self.shows_bias_gradients = bool(self.gradients) and (
+            bool(updated) or max(self.sizes[1:]) <= 3
+        )
+        under = 38 if self.shows_bias_gradients else 22
         self.layout = layout = NetworkLayout(self.sizes, diameter, under, 6 if run else 9)
         self.units = [unit for c in layout.columns if c is not None for unit in layout.units(c)]
         # For each pair of neighbouring columns, the two ends of each weight that is shown.
@@ -172,7 +177,9 @@ class NetworkDiagram:
 
         rows = [row(name, node.data, Stage.FORWARD, VALUE) for name, node in zip(names, (z, a))]
         if self.gradients:
-            rows.append(row(Name("δ"), self.gradients[z], Stage.BACKWARD, GRADIENT))
+            rows.append(
+                row(Name("δ"), self.delta_sign * self.gradients[z], Stage.BACKWARD, GRADIENT)
+            )
         return rows
 
     def weight_parts(self, unit: Unit, stage: Stage) -> Iterator[Box | Arrow]:
@@ -200,7 +207,7 @@ class NetworkDiagram:
                     f"{name}_tag", self.tag_places[tail, head], rows, _TAG | {"color": colour}
                 )
         if unit.column and (bias := self.layers[unit.column][unit.row].b) is not None:
-            rows = self._tag(bias, stage, True, True, SMALL)
+            rows = self._tag(bias, stage, True, self.shows_bias_gradients, SMALL)
             at = self.layout.bias_place(unit)
             yield _box(f"{unit.id}_bias", at, rows, _TAG | {"penwidth": "0"})
 
@@ -228,17 +235,17 @@ class NetworkDiagram:
             note(f"    width: size of the weight, up to {figure(self.heaviest)}"),
         )
         if self.gradients:
+            sign = "" if self.delta_sign > 0 else "−"
             rules = note(
-                "δ = ∂L/∂z      a weight's grad = δ × its input      a bias's grad = δ",
+                f"δ = {sign}∂L/∂z      a weight's grad = {sign}δ × its input",
                 colour=GRADIENT,
             )
             yield [rules, note("      green: updated", colour=UPDATE)] if self.updated else [rules]
-        if self.run and self.run.loss is not None and not self.updated:
-            yield [
-                note("The loss is ", *self.run.formula, f", so L = {figure(self.run.loss.data)}.")
-            ]
-            if self.run.trouble:
-                yield from ([note(line)] for line in textwrap.wrap(f"No δ: {self.run.trouble}", 80))
+        if self.run and (graph := self.run.graph) and not self.updated:
+            formula = graph.written(graph.result)
+            yield [note("The loss is ", *formula, f", so L = {figure(graph.result.data)}.")]
+            if graph.trouble:
+                yield from ([note(line)] for line in textwrap.wrap(f"No δ: {graph.trouble}", 80))
         weights = sum(a * b for a, b in itertools.pairwise(self.sizes))
         if len(self.weights) < weights:
             yield [

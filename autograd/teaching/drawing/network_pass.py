@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ... import losses, nn
-from ...engine import Value, topological_sort
+from ...engine import Value
 from ...models.building import activation_name, inputs
-from ...numerics.operation import two_vectors
 from ...transforms import trees
-from ...transforms.derivatives import as_floats
-from ...transforms.nodes import ancestors, now
-from ..model.graph import is_weighted_sum
-from ..render.graph import Graph
+from ..model.neurons import find_neurons
+from ..render.graph_view import GraphView
 
 Sample = Value | float | Iterable[Value | float]
 Loss = Callable[[Any, Any], Any]  # of the model's output and the target
@@ -39,56 +35,49 @@ def activation_of(neuron: nn.Neuron) -> str:
 
 
 class NetworkPass:
-    """`sums` and `outputs` have a list for each column, and the inputs are column 0."""
+    """`sums` and `outputs` have a list for each column, and the inputs are column 0.
+
+    With a target, `graph` is that of the loss, and `gradients` holds the loss's if it is finite.
+    """
 
     def __init__(self, model: nn.Module, sample: Sample, target: object, criterion: Loss) -> None:
-        self.sums: list[list[Value]] = [[]]
-        self.outputs: list[list[Value]] = []
-        self.gradients: dict[Value, float] = {}
-        self.targets: list[Value] = []
-        self.loss: Value | None = None
-        output = inputs(sample, labels=getattr(model, "input_labels", ()))
-        for layer in getattr(model, "layers", [model]):
-            since = now()
+        labels = getattr(model, "input_labels", ())
+        output = inputs(sample, labels=labels)
+        self.outputs, self.sums = [output], [list[Value]()]
+        for layer, neurons in zip(getattr(model, "layers", [model]), layers_of(model)[1:]):
             output = layer(output)
             self.outputs.append(output if isinstance(output, list) else [output])
-            self.sums.append([_sum_behind(a, since) for a in self.outputs[-1]])
-        self.outputs.insert(0, list(two_vectors(self.sums[1][0].operands)[1]))  # type: ignore[arg-type]
+            found = find_neurons(GraphView(self.outputs[-1]))
+            newest = {z.operands[0]: z for z in found if isinstance(z.operands[0], Value)}
+            if any(neuron.w[0] not in newest for neuron in neurons):
+                raise ValueError("a unit's output does not come from its sum; try draw(model(x))")
+            self.sums.append([newest[neuron.w[0]] for neuron in neurons])
         self.criterion = criterion
         self.target = list(target) if isinstance(target, (Iterator, range)) else target
+        self.targets = [] if target is None else _named(self.target, is_typeset=bool(labels))
+        self.graph: GraphView | None = None
+        self.gradients: dict[Value, float] = {}
         if target is not None:
-            self._differentiate(output, is_typeset=bool(getattr(model, "input_labels", ())))
+            # Any other loss may use its target as an index, so it gets the target as it was given.
+            is_named = criterion in (losses.half_squared_error, losses.mse)
+            self._differentiate(criterion(output, self.targets if is_named else self.target))
 
-    def _differentiate(self, output: object, is_typeset: bool) -> None:
-        numbers = trees.flatten(self.target)[0]
-        for i, number in enumerate(numbers, start=1):
-            index = str(i) if len(numbers) > 1 else ""
-            target = Value(
-                number.data if isinstance(number, Value) else number, requires_grad=False
-            )
-            typeset = f"t_{i}" if is_typeset and index else None
-            self.targets.append(target.named(f"t{index}", typeset=typeset))
-        # Any other loss may use its target as an index, so it gets the target as it was given.
-        is_named = self.criterion in (losses.half_squared_error, losses.mse)
-        self.loss = self.criterion(output, self.targets if is_named else self.target)
-        if not isinstance(self.loss, Value):
-            raise TypeError(f"the loss must give one Value, not {type(self.loss).__name__}")
-        graph = Graph(self.loss)
+    def _differentiate(self, loss: object) -> None:
+        if not isinstance(loss, Value):
+            raise TypeError(f"the loss must give one Value, not {type(loss).__name__}")
+        self.graph = graph = GraphView(loss)
         graph.hide([node for node in graph.nodes if not node.label])
-        is_output = any(self.loss is output for output in self.outputs[-1])
-        self.formula = (
-            [graph.name(self.loss)]
-            if is_output or not self.loss.op
-            else graph.written(self.loss, 80)
-        )
-        self.trouble = graph.trouble
-        if math.isfinite(self.loss.data):
-            nodes = topological_sort(self.loss) + [z for column in self.sums for z in column]
-            self.gradients = dict(zip(nodes, as_floats(self.loss, nodes)))
+        if not graph.trouble:  # a unit that the loss does not depend on has gradients of 0
+            nodes = [x for column in self.sums for z in column for x in (z, *z.parents)]
+            self.gradients = dict.fromkeys(nodes + self.outputs[-1], 0.0) | graph.gradients
 
 
-def _sum_behind(output: Value, since: int) -> Value:
-    for node in ancestors([output], since):
-        if node.order > since and is_weighted_sum(node):
-            return node
-    raise ValueError("a unit's output does not come from its weighted sum; try draw(model(x))")
+def _named(target: object, is_typeset: bool) -> list[Value]:
+    """The target's numbers as the constants t1, t2, …, or just t for one."""
+    numbers = [x.data if isinstance(x, Value) else x for x in trees.flatten(target)[0]]
+    if len(numbers) == 1:
+        return [Value(numbers[0], "t", requires_grad=False)]
+    return [
+        Value(x, requires_grad=False).named(f"t{i}", typeset=f"t_{i}" if is_typeset else None)
+        for i, x in enumerate(numbers, start=1)
+    ]

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from ... import losses, nn
+from ... import nn
 from ...engine import Value
-from ...functions.vectors import softmax
 from ...transforms.derivatives import as_floats
 from ...value.attributes import set_at_once
+from ..notation.expressions import simplify, times
 from ..notation.names import Name
-from ..render.style import Pieces, factor, figure, joined
+from ..notation.printing import write_factor
+from ..render.graph_view import GraphView, with_numbers
+from ..render.style import Pieces, abridged, factor, figure
 from .network_diagram import NetworkDiagram, Stage, line_id
 from .network_layout import Unit
 from .network_pass import NetworkPass, activation_of
@@ -19,6 +21,8 @@ from .scene import Frame
 from .steps import Step
 
 _APART = ",    "
+
+Term = tuple[Name, float]
 
 
 class NetworkSteps:
@@ -29,35 +33,33 @@ class NetworkSteps:
         trainable = [p for p in model.parameters() if p in run.gradients]
         self.updated = {p: p.data - lr * run.gradients[p] for p in trainable}
         self.network = NetworkDiagram(model, run, self.updated)
-        self.layers = self.network.layers
 
     def __iter__(self) -> Iterator[tuple[Step, Frame]]:
-        run, start = self.run, self.network.diagram(Stage.START)
-        inputs: list[Pieces] = [
-            [Name(x.label or "x"), f" = {figure(x.data)}"] for x in run.outputs[0]
-        ]
-        step = Step("start", "Start", ["One sample enters the network."], _abridged(inputs, _APART))
+        graph, start = self.run.graph, self.network.diagram(Stage.START)
+        inputs: list[Pieces] = [[_name(x), f" = {figure(x.data)}"] for x in self.run.outputs[0]]
+        step = Step("start", "Start", ["One sample enters the network."], abridged(inputs, _APART))
         yield step, Frame([*start.boxes, *start.arrows])
         units = [unit for unit in self.network.units if unit.column]
         yield from map(self._forward, units)
-        if run.loss is None:
+        if not graph:
             hint = ["Give a target to see the backward pass."]
             yield Step("end", "Done", ["That is the forward pass."], hint), Frame()
             return
-        loss = [f"L = {figure(run.loss.data)}"]
-        outputs = [unit.id for unit in self.network.layout.units(units[-1].column)]
-        yield Step("forward", "The loss", ["L = ", *run.formula], loss), Frame(boxes=outputs)
-        if run.trouble:
-            yield Step("end", "No backward pass", loss, [f"No δ: {run.trouble}"]), Frame()
+        before = figure(graph.result.data)
+        step = Step(
+            "forward", "The loss", ["L = ", *graph.written(graph.result)], [f"L = {before}"]
+        )
+        yield step, Frame(boxes=[unit.id for unit in units if unit.column == units[-1].column])
+        if graph.trouble:
+            yield Step("end", "No backward pass", step.in_numbers, [graph.trouble]), Frame()
             return
         units.sort(key=lambda unit: -unit.column)
         for unit in units:
-            yield self._delta(unit)
-            yield from self._weight_gradients(unit)
+            yield self._delta(unit, graph)
+            yield from self._on_weights(unit, Stage.BACKWARD)
         for unit in units:
-            yield from self._update(unit)
-        before, after = figure(run.loss.data), figure(self._new_loss())
-        change = f"With the new weights, L goes from {before} to {after}."
+            yield from self._on_weights(unit, Stage.UPDATED)
+        change = f"With the new weights, L goes from {before} to {figure(self._new_loss())}."
         yield (
             Step("end", "Done", [change], ["The model itself still has the old weights."]),
             Frame(),
@@ -65,20 +67,23 @@ class NetworkSteps:
 
     def _neuron(self, unit: Unit) -> tuple[nn.Neuron, Value, Value, str]:
         """A unit's neuron, its sum, its output and its activation, which is "" if it has none."""
-        neuron = self.layers[unit.column][unit.row]
+        column, row = unit
+        neuron = self.network.layers[column][row]
         name = activation_of(neuron)
         symbol = {"identity": "", "sigmoid": "σ", "<lambda>": "f"}.get(name, name)
-        z, a = self.run.sums[unit.column][unit.row], self.run.outputs[unit.column][unit.row]
-        return neuron, z, a, symbol
+        return neuron, self.run.sums[column][row], self.run.outputs[column][row], symbol
 
-    def _lines_into(self, unit: Unit) -> list[str]:
-        return [line_id(*ends) for ends in self.network.weights if ends[1] == unit]
+    def _lines(self, unit: Unit, end: int) -> list[str]:
+        """The weights whose tail (end 0) or head (end 1) is at this unit."""
+        return [line_id(*ends) for ends in self.network.weights if ends[end] == unit]
+
+    def _delta_of(self, z: Value) -> Term:
+        return _name(z).delta(), self.network.delta_sign * self.gradients[z]
 
     def _forward(self, unit: Unit) -> tuple[Step, Frame]:
         neuron, z, a, f = self._neuron(unit)
-        pairs = list(zip(neuron.w, self.run.outputs[unit.column - 1]))
-        names = _abridged([[_name(w), "·", Name(x.label or "x")] for w, x in pairs], " + ")
-        numbers = _abridged([[f"{factor(w.data)} × {factor(x.data)}"] for w, x in pairs], " + ")
+        inputs = [(_name(x), x.data) for x in self.run.outputs[unit.column - 1]]
+        names, numbers = _products(neuron.w, inputs)
         rule, working = [_name(z), " = ", *names], [_name(z), " = ", *numbers]
         if neuron.b is not None:
             rule += " + ", _name(neuron.b)
@@ -87,81 +92,66 @@ class NetworkSteps:
         if f:
             rule += _APART, Name(neuron.labels[1]), f" = {f}(", _name(z), ")"
             working += _APART, Name(neuron.labels[1]), f" = {figure(a.data)}"
-        frame = Frame(
-            [*self.network.unit_parts(unit, Stage.FORWARD)], [unit.id], self._lines_into(unit)
+        changes = [*self.network.unit_parts(unit, Stage.FORWARD)]
+        return Step("forward", "Forward pass", rule, working, z), Frame(
+            changes, [unit.id], self._lines(unit, 1)
         )
-        return Step("forward", "Forward pass", rule, working, z), frame
 
-    def _delta(self, unit: Unit) -> tuple[Step, Frame]:
-        _, z, a, f = self._neuron(unit)
-        if unit.column == len(self.layers) - 1:
-            heading, (names, numbers) = "δ starts at the loss", self._loss_slope(unit.row)
+    def _delta(self, unit: Unit, graph: GraphView) -> tuple[Step, Frame]:
+        (_, z, a, f), following = self._neuron(unit), unit.column + 1
+        if following < len(self.run.sums):
+            weights = [neuron.w[unit.row] for neuron in self.network.layers[following]]
+            deltas = map(self._delta_of, self.run.sums[following])
+            names, numbers = (["(", *terms, ")"] for terms in _products(weights, [*deltas]))
+            heading = "Backward pass: δ flows back"
         else:
-            heading, (names, numbers) = "δ flows back", self._returning(unit)
+            names, numbers = map(list, self._loss_slope(a, graph))
+            heading = "Backward pass: δ starts at the loss"
         if f:
-            names = [*names, f" × {f}′(", _name(z), ")"]
-            numbers = [*numbers, f" × {factor(as_floats(a, [z])[0])}"]
-        delta, gradient = _name(z).delta(), self.gradients[z]
-        rule, working = [delta, " = ", *names], [delta, " = ", *numbers, f" = {figure(gradient)}"]
-        lines = [line_id(*ends) for ends in self.network.weights if ends[0] == unit]
-        frame = Frame([*self.network.unit_parts(unit, Stage.BACKWARD)], [unit.id], lines)
-        return Step(
-            "backward", f"Backward pass: {heading}", rule, working, z, None, z, gradient
-        ), frame
+            names += f" × {f}′(", _name(z), ")"
+            numbers += " × ", factor(as_floats(a, [z])[0])
+        name, delta = self._delta_of(z)
+        rule, working = [name, " = ", *names], [name, " = ", *numbers, f" = {figure(delta)}"]
+        changes = [*self.network.unit_parts(unit, Stage.BACKWARD)]
+        step = Step("backward", heading, rule, working, z, None, z, self.gradients[z])
+        return step, Frame(changes, [unit.id], self._lines(unit, 0))
 
-    def _loss_slope(self, row: int) -> tuple[Pieces, Pieces]:
-        """∂L/∂(this output), in names and in numbers."""
-        run, a = self.run, self.run.outputs[-1][row]
-        if run.criterion is losses.half_squared_error:
-            t = run.targets[row]
-            return ["(", _name(a), " − ", _name(t), ")"], [f"({figure(a.data)} − {factor(t.data)})"]
-        if run.criterion is losses.cross_entropy and len(run.targets) == 1:
-            p = softmax([output.data for output in run.outputs[-1]])[row]
-            names: Pieces = ["(", _name(a).with_letter("p"), " − ", _name(a).with_letter("t"), ")"]
-            return names, [f"({figure(p)} − {int(row == run.targets[0].data)})"]
-        return ["∂L/∂", _name(a)], [factor(self.gradients.get(a, 0.0))]
+    def _loss_slope(self, a: Value, graph: GraphView) -> tuple[Pieces, Pieces]:
+        """∂L/∂(this output), with δ's sign, in names and in numbers."""
+        sign, loss = self.network.delta_sign, graph.result
+        is_one_step = (
+            a in graph.inputs and graph.paths.above(a) and not graph.paths.has_detour(loss, a)
+        )
+        if is_one_step and (slope := graph.formulas.step(graph.paths, loss, a)[0]) is not None:
+            slope = simplify(times(sign, slope))
+            return write_factor(slope).pieces, write_factor(with_numbers(slope)).pieces
+        return ["∂L/∂" if sign > 0 else "−∂L/∂", _name(a)], [factor(sign * self.gradients[a])]
 
-    def _returning(self, unit: Unit) -> tuple[Pieces, Pieces]:
-        """What comes back to a hidden unit along its outgoing weights."""
-        weights = [neuron.w[unit.row] for neuron in self.layers[unit.column + 1]]
-        pairs = list(zip(weights, self.run.sums[unit.column + 1]))
-        names: list[Pieces] = [[_name(w), "·", _name(z).delta()] for w, z in pairs]
-        numbers = [[f"{factor(w.data)} × {factor(self.gradients[z])}"] for w, z in pairs]
-        return ["(", *_abridged(names, " + "), ")"], ["(", *_abridged(numbers, " + "), ")"]
-
-    def _weight_gradients(self, unit: Unit) -> Iterator[tuple[Step, Frame]]:
-        neuron, z, _, _ = self._neuron(unit)
-        inputs = dict(zip(neuron.w, self.run.outputs[unit.column - 1]))
-        delta, terms = self.gradients[z], {}
-        for w in neuron.parameters():
-            x = inputs[w].data if w in inputs else 1
-            # A penalty in the loss, or a weight that is shared, adds to the textbook's product.
-            rest = "" if math.isclose(delta * x, self.gradients[w]) else " + its other uses"
-            terms[w] = f": {figure(delta)} × {factor(x)}{rest} = {figure(self.gradients[w])}"
-        of_bias = ", which is 1 for the bias" if neuron.b in terms else ""
-        rule: Pieces = ["∂L/∂w = ", _name(z).delta(), f" × the weight's input{of_bias}"]
-        step = Step("backward", "Backward pass: each weight's gradient", rule, [], z)
-        return self._on_weights(unit, step, terms, Stage.BACKWARD)
-
-    def _update(self, unit: Unit) -> Iterator[tuple[Step, Frame]]:
+    def _on_weights(self, unit: Unit, stage: Stage) -> Iterator[tuple[Step, Frame]]:
+        """The gradient or the update of each of the unit's parameters. A frozen unit has none."""
         (neuron, z, _, _), rate = self._neuron(unit), figure(self.lr)
-        terms = {
-            w: f" ← {figure(w.data)} − {rate} × {factor(self.gradients[w])}"
-            f" = {figure(self.updated[w])}"
-            for w in neuron.parameters()
-        }
-        step = Step("update", "Update", [f"w ← w − {rate} × ∂L/∂w"], [], z)
-        return self._on_weights(unit, step, terms, Stage.UPDATED)
-
-    def _on_weights(
-        self, unit: Unit, step: Step, terms: dict[Value, str], stage: Stage
-    ) -> Iterator[tuple[Step, Frame]]:
-        """The step, with the working for each of the unit's parameters. A frozen unit has none."""
+        inputs = dict(zip(neuron.w, self.run.outputs[unit.column - 1]))
+        terms: list[Pieces] = []
+        for w in neuron.parameters():
+            x, gradient = inputs[w].data if w in inputs else 1, self.gradients[w]
+            # A penalty in the loss, or a weight that is shared, adds to the textbook's product.
+            rest = "" if math.isclose(self.gradients[z] * x, gradient) else " + its other uses"
+            working = f": {figure(self.gradients[z])} × {factor(x)}{rest} = {figure(gradient)}"
+            if stage == Stage.UPDATED:
+                new = figure(self.updated[w])
+                working = f" ← {figure(w.data)} − {rate} × {factor(gradient)} = {new}"
+            terms.append([_name(w), working])
+        step = Step("update", "Update", [f"w ← w − {rate} × ∂L/∂w"], abridged(terms, _APART), z)
+        if stage == Stage.BACKWARD:
+            equals = "∂L/∂w = " if self.network.delta_sign > 0 else "∂L/∂w = −"
+            of_bias = ", which is 1 for the bias" if neuron.b in self.updated else ""
+            rule: Pieces = [equals, _name(z).delta(), f" × the weight's input{of_bias}"]
+            step = Step(
+                "backward", "Backward pass: each weight's gradient", rule, step.in_numbers, z
+            )
         if terms:
-            working = _abridged([[_name(w), term] for w, term in terms.items()], _APART)
             changes = [*self.network.weight_parts(unit, stage)]
-            frame = Frame(changes, [unit.id], self._lines_into(unit), flows=False)
-            yield step._replace(in_numbers=working), frame
+            yield step, Frame(changes, [unit.id], self._lines(unit, 1), flows=False)
 
     def _new_loss(self) -> float:
         """Found on the model itself, since a loss with a penalty reads its weights too."""
@@ -177,9 +167,11 @@ class NetworkSteps:
 
 
 def _name(node: Value) -> Name:
-    return Name(node.label or "w")
+    return Name(node.label or ("w" if node.role == "parameter" else "x"))
 
 
-def _abridged(terms: Sequence[Pieces], between: str) -> Pieces:
-    """Of more than three terms, the first two and the last, which may be the bias's."""
-    return joined(terms if len(terms) <= 3 else [*terms[:2], ["…"], terms[-1]], between)
+def _products(weights: Sequence[Value], terms: Sequence[Term]) -> tuple[Pieces, Pieces]:
+    """The sum of each weight times its term, in names and in numbers."""
+    names: list[Pieces] = [[_name(w), "·", name] for w, (name, _) in zip(weights, terms)]
+    numbers = [[f"{factor(w.data)} × {factor(x)}"] for w, (_, x) in zip(weights, terms)]
+    return abridged(names, " + "), abridged(numbers, " + ")

@@ -9,8 +9,7 @@ from ...engine import Value
 from ...models.optimizer_state import setting
 from ..model.graph import reads_graph
 from ..render.film import Film
-from ..render.graph import Graph
-from ..render.graph_diagram import refuse_past
+from ..render.graph_view import GraphView
 from ..render.player import Player
 from .graph_frames import GraphFrames
 from .network_diagram import Stage
@@ -69,12 +68,12 @@ def step_through(
         )
     if sample is not None or target is not None or has_options:
         raise TypeError("sample, target, loss and lr go with a network, and not with a Value")
-    return _play_graph(Graph(result))
+    return _play_graph(GraphView(result))
 
 
-def _play_graph(graph: Graph) -> StepThrough:
+def _play_graph(graph: GraphView) -> StepThrough:
     remedy = "Step through one sample, or the network itself, or use draw, which folds."
-    refuse_past(graph, _MOST_NODES, _MOST_EDGES, "step_through", remedy)
+    graph.refuse_past(_MOST_NODES, _MOST_EDGES, "step_through", remedy)
     steps = list_steps(graph)
     frames = GraphFrames(graph, steps)
     title = f"Backpropagation from {graph.name(graph.result).text}, step by step"

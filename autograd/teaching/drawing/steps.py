@@ -7,7 +7,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from ...engine import Value
-from ..render.graph import Graph
+from ..render.graph_view import GraphView
 from ..render.style import Pieces, as_text, factor, figure
 
 
@@ -30,15 +30,15 @@ class Step(NamedTuple):
         return as_text(self.in_numbers)
 
 
-def list_steps(graph: Graph) -> list[Step]:
+def list_steps(graph: GraphView) -> list[Step]:
     result = graph.name(graph.result)
     steps = [
         Step("start", "Start", ["The leaves hold their values."], ["Nothing else is known yet."])
     ]
     for node in graph.inputs:
         name, value = graph.name(node), figure(graph.value(node))
-        rule = [name, " = ", *graph.written(node, 70)]
-        working = [name, " = ", *graph.written(node, 90, numbers=True), f" = {value}"]
+        rule = [name, " = ", *graph.written(node)]
+        working = [name, " = ", *graph.written(node, numbers=True), f" = {value}"]
         steps.append(Step("forward", "Forward pass", rule, working, node))
     if graph.trouble:
         return [
@@ -52,7 +52,7 @@ def list_steps(graph: Graph) -> list[Step]:
     return [*steps, *_backward_steps(graph), done]
 
 
-def _backward_steps(graph: Graph) -> list[Step]:
+def _backward_steps(graph: GraphView) -> list[Step]:
     """An edge at a time, in the engine's order. A node's last edge leaves the engine's gradient."""
     result, gradients = graph.name(graph.result), graph.gradients
     seed: Pieces = [result, ".grad = ∂", result, "/∂", result, " = 1"]
@@ -61,7 +61,7 @@ def _backward_steps(graph: Graph) -> list[Step]:
     edges = [edge for edge in graph.edges() if edge.parent.requires_grad]
     edges.sort(key=lambda edge: -edge.child.order)
     to_come = Counter(edge.parent for edge in edges)
-    paths = {parent: graph.paths_from(parent) for parent in to_come}
+    paths = {parent: graph.paths.count_from(parent) for parent in to_come}
     so_far = dict.fromkeys(to_come, 0.0)
     for parent, child, place, local in edges:
         to_come[parent] -= 1

@@ -8,17 +8,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...engine import Value
+from ...operations import sigmoid
+from ..model.formulas import Logits
+from ..model.graph import name_of
+from ..notation.names import Name
 from . import style
 from .diagram import LEGIBLE, Arrow, Box, Diagram
-from .formulas import is_class_operand, probabilities, wrapped
-from .graph import Graph
+from .graph_view import GraphView
 from .style import GRADIENT, INK, MUTED, SLOPE, SMALL, VALUE, Row, Run, figure, note
 
 _COMFORTABLE, WIDEST = 800, 960  # points; a notebook cell shrinks what is wider than 600
 _LARGE, _AMPLE = 20 / 12, 24 / 12  # scales at which 12-point type is 20 and 24 pixels high
 _MOST_TRIED = 100  # boxes; with more, one layout takes long enough
 _MOST_PARALLEL = 4  # arrows between two boxes
-_LONGEST_FORMULA = 80  # characters
 
 _LOOKS = {
     "variable": {"fillcolor": style.BLUE_TINT, "color": VALUE},
@@ -56,15 +58,6 @@ class Block(NamedTuple):
     runs: Sequence[Run]  # a title, a detail, the values and perhaps the gradients
 
 
-def refuse_past(graph: Graph, nodes: int, edges: int, action: str, remedy: str) -> None:
-    """Raise ValueError if the graph has more nodes or edges than these."""
-    if len(graph.visible) > nodes or graph.count_edges() > edges:
-        raise ValueError(
-            f"{action} takes at most {nodes:,} nodes and {edges:,} edges, but this graph has "
-            f"{len(graph.visible):,} and {graph.count_edges():,}. {remedy}"
-        )
-
-
 @dataclass
 class GraphDiagram:
     """It reads no `.grad`, and shows only the `gradients` that it is given.
@@ -72,7 +65,7 @@ class GraphDiagram:
     Values are in the colour VALUE, gradients in GRADIENT, and local derivatives in SLOPE.
     """
 
-    graph: Graph
+    graph: GraphView
     gradients: Mapping[Value, float]
     blank: bool = False  # leave out every computed number, for a student to find
     highlighted: Collection[Value] = ()
@@ -84,6 +77,7 @@ class GraphDiagram:
         folded = {node: f"f{i}" for i, block in enumerate(self.blocks) for node in block.members}
         singles = [node for node in self.graph.visible if node not in folded]
         self.ids = {node: f"n{i}" for i, node in enumerate(singles)}
+        self.results = set(self.graph.results)
         self.arrows = self._arrows(self.ids | folded)
 
     def arrow_id(self, node: Value, place: int) -> str:
@@ -117,23 +111,26 @@ class GraphDiagram:
         if not arrangement.horizontal:
             layout |= {"rankdir": "TB", "ordering": "out"}  # older nodes left
             arriving = Counter(arrow.head for arrow in arrows)
-            arrows = [  # where many arrows meet, their labels need more room
-                a._replace(look={**a.look, "minlen": "2"}) if arriving[a.head] > 3 else a
+            # A label stands clear of its line, and needs more room where many arrows meet.
+            arrows = [
+                a._replace(
+                    label=[note("  "), *a.label] if a.label else [],
+                    look={**a.look, "minlen": "2" if arriving[a.head] > 3 else "1"},
+                )
                 for a in arrows
             ]
         ends = [name for node, name in self.ids.items() if not graph.users[node]]
-        names = [graph.name(result).text for result in graph.results]
-        listed = ", ".join(names if len(names) <= 4 else [*names[:4], "…"])
+        listed = style.as_text(style.abridged([[graph.name(y)] for y in graph.results], ", "))
         description = f"the graph of {listed}, {style.plural(len(graph.nodes), 'node')}"
         return Diagram(boxes, arrows, footer, description, layout, ends)
 
     def _kind(self, node: Value) -> str:
-        if node in self.graph.ends:
+        if node in self.results:
             return "result"
         return "operation" if node.op else "variable" if node.requires_grad else "constant"
 
     def _box(self, name: str, kind: str, rows: Sequence[Row], nodes: Sequence[Value]) -> Box:
-        look = {"class": kind, "style": "rounded,filled", "margin": "0.055,0.02", **_LOOKS[kind]}
+        look = {"class": kind, "style": "rounded,filled", "margin": "0.05,0.02", **_LOOKS[kind]}
         return Box(name, rows, look | self._emphasis(any(n in self.highlighted for n in nodes)))
 
     def _emphasis(self, is_highlighted: bool) -> dict[str, str]:
@@ -142,10 +139,12 @@ class GraphDiagram:
         return {"color": style.FAINT} if self.highlighted else {}
 
     def _rows(self, node: Value, arrangement: Arrangement) -> Sequence[Row]:
-        graph = self.graph
+        graph, room = self.graph, arrangement.room
         rows = [[Run([graph.name(node)], INK if node.label else MUTED, bold=bool(node.label))]]
         if node.op:
-            first, *rest = self._formula(node, arrangement)
+            first, *rest = _wrapped(
+                graph.written(node, room), room if arrangement.horizontal else 40
+            )
             rows = [[*rows[0], Run([" = ", *first])], *([Run(line)] for line in rest)]
             if self.blank:
                 return rows
@@ -157,25 +156,18 @@ class GraphDiagram:
             # A variable's box has two lines, so those beside it gain no height by having one.
             peers = (peer for user in graph.users[node][:1] for peer in user.parents)
             if arrangement.lines == 1 and node.op and "variable" not in map(self._kind, peers):
-                rows[-1] += Run(["  "]), gradient
+                rows[-1] += Run(["  "]), gradient, Run([" "])
             else:
                 rows.append([gradient])
-        remarks = [*probabilities(graph, node), *([line] for line in self.remarks(node))]
+        remarks = [*_probabilities(node), *([line] for line in self.remarks(node))]
         return rows + [[note(*remark, " ")] for remark in remarks]
-
-    def _formula(self, node: Value, arrangement: Arrangement) -> Sequence[style.Pieces]:
-        """One that spells out hidden nodes may take several lines."""
-        if node not in self.graph.bridged:
-            return [self.graph.written(node, arrangement.room)]
-        room = arrangement.room if arrangement.horizontal else 40
-        return wrapped(self.graph.written(node, _LONGEST_FORMULA), room)
 
     def _arrows(self, box: Mapping[Value, str]) -> list[Arrow]:
         edges = [
             (parent, node)
-            for node, (parents, _) in self.graph.inputs.items()
+            for node, parents in self.graph.inputs.items()
             for parent in parents
-            if parent is not None and box[parent] != box[node]
+            if box[parent] != box[node]
         ]
         counts = Counter((box[parent], box[node]) for parent, node in edges)
         bold = {(box[parent], box[node]) for parent, node in edges if parent in self.highlighted}
@@ -184,18 +176,52 @@ class GraphDiagram:
             for place, parent, slope in self.graph.edges_into(node):
                 ends = box[parent], head
                 if parent in self.ids and (counts[ends] <= _MOST_PARALLEL or not self.bundle):
-                    # The space keeps the arrow's line off a minus sign.
-                    label = Run([f" {figure(slope)}"], SLOPE, SMALL, bold=ends in bold)
-                    if node not in self.graph.bridged and is_class_operand(node, place):
-                        label = note(" class ")
+                    label = Run([figure(slope)], SLOPE, SMALL, bold=ends in bold)
+                    if (
+                        name_of(node) in ("softmax", "cross_entropy")
+                        and parent is node.operands[-1]
+                    ):
+                        label = note("class")
                     name, look = self.arrow_id(node, place), self._emphasis(ends in bold)
                     arrows.append(Arrow(name, *ends, [] if self.blank else [label], look))
         drawn = {(arrow.tail, arrow.head) for arrow in arrows}
         for ends, count in counts.items():
             if ends not in drawn:
-                total = [note(f"  {count:,} edges")] if count > 1 else []
+                total = [note(f"{count:,} edges")] if count > 1 else []
                 arrows.append(Arrow("_".join(ends), *ends, total, self._emphasis(ends in bold)))
         return arrows
+
+
+def _wrapped(formula: style.Pieces, room: int) -> list[style.Pieces]:
+    """Lines of about `room` characters. Each after the first begins with a sign."""
+    terms: list[list[str | Name]] = [[]]
+    for piece in formula:
+        so_far = style.as_text(terms[-1])
+        if piece in (" + ", " − ", "/") and (
+            piece == " + " or so_far.count("(") <= so_far.count(")")
+        ):
+            terms.append([])
+        terms[-1].append(piece)
+    lines: list[style.Pieces] = [terms[0]]
+    for term in terms[1:]:
+        longer = [*lines[-1], *term]
+        lines[-1:] = [longer] if len(style.as_text(longer)) <= room + 4 else [lines[-1], term]
+    return lines
+
+
+def _probabilities(node: Value) -> list[style.Pieces]:
+    """What a cross-entropy keeps inside its one node, and a textbook shows: p, and p − t."""
+    if name_of(node) == "binary_cross_entropy":
+        logit = node.seen[0]
+        return [[f"p = σ({figure(logit)}) = {figure(sigmoid(logit))}"], ["slope: p − t"]]
+    if name_of(node) != "cross_entropy":
+        return []
+    logits = Logits(node)
+    ps, ts = (
+        style.abridged([[figure(x)] for x in xs], ", ")
+        for xs in (logits.probabilities, logits.targets)
+    )
+    return [["p = softmax of the logits = (", *ps, ")"], ["slopes: p − t, with t = (", *ts, ")"]]
 
 
 def _with_layout(diagram: Diagram, **changes: str) -> Diagram:

@@ -60,6 +60,7 @@ class Picture:
 
 def _join_lines(group: ElementTree.Element) -> None:
     """Graphviz pins each colour of a line to its own spot, so a wider font would overprint."""
+    outline = group[1].get("d", "") if "node" in group.get("class", "") and group[1:] else ""
     for _, same_line in itertools.groupby(group.findall("text"), lambda text: text.get("y")):
         first, *rest = same_line
         spans = []
@@ -69,3 +70,6 @@ def _join_lines(group: ElementTree.Element) -> None:
             spans.append((text.text or "", look, text.get("baseline-shift", "")))
             group.remove(text)
         svg.with_spans(first, spans)
+        if xs := re.findall(r"(-?[\d.]+),", outline):  # centre the line in its box
+            middle = (min(map(float, xs)) + max(map(float, xs))) / 2
+            first.attrib |= {"text-anchor": "middle", "x": f"{middle:.2f}"}

@@ -92,5 +92,10 @@ def as_markup(pieces: Pieces, escape: Callable[[str], str] = html.escape) -> str
     )
 
 
+def abridged(parts: Sequence[Pieces], between: str) -> Pieces:
+    """Joined. Of more than four parts, only the first two and the last are written."""
+    return joined(parts if len(parts) <= 4 else [*parts[:2], ["…"], parts[-1]], between)
+
+
 def joined(parts: Iterable[Pieces], between: str) -> Pieces:
     return [piece for part in parts for piece in (between, *part)][1:]

@@ -18,7 +18,8 @@ from ...transforms import gradients
 from ...transforms.derivatives import as_node
 from ...transforms.differentiate import flatten_result
 from ...value.attributes import set_at_once
-from .anatomy import Anatomy, find_units
+from ..model.graph import Graph
+from .anatomy import Anatomy, numbers_by_key
 from .classes import Criterion
 from .plane import Plane
 
@@ -49,7 +50,13 @@ class Probe:
         with contextlib.suppress(TypeError):  # it holds something such as an open file
             model = copy.deepcopy(model, {id(parameter): parameter for parameter in parameters})
         self.model, self.parameters, self.samples, self.plane = model, parameters, samples, plane
-        self.anatomy = Anatomy(_outputs(model, samples[0].tolist()), parameters)
+        # As nodes, the inputs can be told apart in a neuron that is written by hand.
+        as_nodes = np.frompyfunc(lambda x: Value(x, requires_grad=False), 1, 1)(samples[:1])
+        try:
+            outputs = _outputs(model, as_nodes.tolist()[0])
+        except TypeError:  # the model needs plain numbers, as for an index
+            outputs = _outputs(model, samples[0].tolist())
+        self.anatomy = Anatomy(outputs, parameters)
         try:
             model(plane.inputs[1].tolist())
             model(plane.inputs[-2].tolist())
@@ -69,8 +76,8 @@ class Probe:
 
         def outputs_and_units(x: object) -> list[Value | float]:
             outputs = _outputs(model, x)
-            found = {unit.key: unit.node for unit in find_units(outputs)}
-            return [*outputs, *(found.get(key, math.nan) for key in keys)]
+            found = numbers_by_key(lambda: Graph(outputs))
+            return [*outputs, *(found[key][0] if key in found else math.nan for key in keys)]
 
         def loss_and_gradient(x: object, target: object, share: float) -> list[Value | float]:
             value = as_node(loss(model(x), target))

@@ -10,13 +10,14 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from ...engine import Value
 from ...models.tables import Array
 from ..notation.names import Name, number
 from ..render import svg
 from ..render.film import Panel
 from ..render.style import BLUE, FAINT, GRADIENT, GREY_TINT, INK, LINE, ORANGE, PAPER, plural
 from . import chart
-from .anatomy import Anatomy, Unit
+from .anatomy import Anatomy, Tile
 from .measuring import Moment
 from .plane import GRID, Plane
 
@@ -33,23 +34,24 @@ class NetworkPanel:
         # The inputs' names stand to their left, where they can take two lines.
         self.left = 60 + 9 * max(len(line) for name in inputs for line in _lines_of(name))
         self.inputs, count = inputs, len(anatomy.shown)
-        self.pitch = (300 if count <= 3 else 460 if count == 4 else 520) / (count - 1)
+        self.pitch = (300 if count <= 3 else 460 if count == 4 else 520) / max(1, count - 1)
         self.width = self.left + self.pitch * (count - 1) + 70
-        self.tiles = {}  # each unit's centre and side, by its node's number
+        self.tiles = {}  # each unit's centre and side, by its node
         for i, units in enumerate(anatomy.shown.values()):
             step = min(150, (_BOTTOM - _TOP) / len(units))
             side = min(84, 0.62 * self.pitch, step - (22 if len(units) <= _MOST_NAMED else 3))
             for j, unit in enumerate(units):
                 y = _MIDDLE + (j - (len(units) - 1) / 2) * step - 4
-                self.tiles[unit.node.order] = self.left + i * self.pitch, y, side
+                self.tiles[unit.node] = self.left + i * self.pitch, y, side
         links = [
-            (weight, (self.tiles[source.order], self.tiles[unit.node.order]))
+            (weight, (self.tiles[source], self.tiles[unit.node]))
             for unit in anatomy.in_view
-            for weight, source in zip(unit.weights, unit.sources)
-            if source.order in self.tiles
+            if unit.neuron
+            for weight, source in zip(unit.neuron.weights, unit.neuron.inputs)
+            if isinstance(source, Value) and source in self.tiles
         ]
-        leaves, self.ends = [link[0] for link in links], [link[1] for link in links]
-        self.weights = np.array([anatomy.values(leaves, moment.weights) for moment in moments])
+        self.ends = [ends for _, ends in links]
+        self.weights = np.array([[anatomy.value(w, m.weights) for w, _ in links] for m in moments])
         self.thickest = 8 if len(links) <= 60 else 4
         self.heaviest = _typical_peak(self.weights)
 
@@ -75,7 +77,7 @@ class NetworkPanel:
             if left_out := len(self.anatomy.columns[depth]) - len(units):
                 yield chart.label(x, _BOTTOM + 13, f"+{left_out:,}")
             for j, unit in enumerate(units):
-                _, y, side = self.tiles[unit.node.order]
+                _, y, side = self.tiles[unit.node]
                 yield svg.rect(x - side / 2, y - side / 2, side, side, fill="none", stroke=LINE)
                 if depth == 0:
                     lines = _lines_of(self.inputs[j], most=2 if side > 34 else 1)
@@ -130,8 +132,8 @@ class NetworkPanel:
         ]
         return svg.group(*lines, tags)
 
-    def _tile(self, unit: Unit, i: int, moment: Moment) -> Element:
-        x, y, side = self.tiles[unit.node.order]
+    def _tile(self, unit: Tile, i: int, moment: Moment) -> Element:
+        x, y, side = self.tiles[unit.node]
         left, top, values = x - side / 2, y - side / 2, moment.unit_maps[:, i]
         if moment.dead[i]:
             mark = chart.label(x, y + 6, "dead" if side > 44 else "×", colour=GRADIENT)

@@ -58,7 +58,8 @@ class OutputPanel:
         if not classes or len(columns) < 3 or len(columns[-2]) != 2:
             return []
         pair, last = ([unit.node for unit in column] for column in columns[-2:])
-        if not same(last, anatomy.outputs) or not all(same(u.sources, pair) for u in columns[-1]):
+        neurons = [t.neuron for t in columns[-1] if t.neuron and same(t.neuron.inputs, pair)]
+        if not same([neuron.a for neuron in neurons], anatomy.outputs):
             return []
         first = len(anatomy.in_view) - len(anatomy.shown[len(columns) - 1]) - 2
         units = np.array([moment.units[:, first : first + 2].T for moment in self.moments])
@@ -67,13 +68,14 @@ class OutputPanel:
         # The output's weighted sum on the boundary, for the activations whose answer we know.
         levels = {("sigmoid", 0.5): 0.0, ("tanh", 0): 0.0}
         level = levels.get((str(last[0].op), classes.threshold))
-        level = classes.threshold if last[0] is columns[-1][0].sum else level
+        level = classes.threshold if last[0] is neurons[0].z else level
 
         def moved(at: Array, moment: Moment) -> Element:
             samples = self._samples(classes, axes.place(*at))
             if len(last) > 1 or level is None:
                 return samples
-            w1, w2, bias, *_ = *anatomy.values(columns[-1][0].weights, moment.weights), 0
+            leaves = *neurons[0].weights, 0.0 if neurons[0].bias is None else neurons[0].bias
+            w1, w2, bias = (anatomy.value(x, moment.weights) for x in leaves)
             across, up = np.meshgrid(x[:2], axes.y[:2])
             sums = w1 * across + w2 * up + bias
             return svg.group(chart.zero_contour(sums - level, axes.place(across, up)), samples)

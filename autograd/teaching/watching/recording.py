@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,15 +26,13 @@ class Recording:
         self.parameters: list[Value] = list(dict.fromkeys([*own, *moved]))
         self.error: FloatingPointError | None = None
         self.epochs, self._kept = 0, {0: self._weights()}
-        self._callback, self._is_patient = (
-            options.get("callback"),
-            options.get("patience") is not None,
-        )
-        if self._callback is None or callable(self._callback):  # `fit` refuses any other
-            options = options | {"callback": self._after_epoch}
+        options = options | {"callback": self._keeping(options.get("callback"))}
         try:
-            train = type(model).fit if isinstance(model, nn.Perceptron) else fit
-            self.history: Any = train(model, X, y, **options)
+            if isinstance(model, nn.Perceptron):
+                self.history: Any = model.fit(X, y, **options)
+            else:  # `fit` may scale a new model's weights before its first step
+                options["on_start"] = self._keeping(options.get("on_start"))
+                self.history = fit(model, X, y, **options)
         except FloatingPointError as error:
             if not hasattr(error, "history"):
                 raise
@@ -42,19 +41,27 @@ class Recording:
     def _weights(self) -> list[float]:
         return [parameter.data for parameter in self.parameters]
 
-    def _after_epoch(self, history: Any) -> object:
-        # A perceptron's last epoch only finds that nothing is left to do.
-        if getattr(history, "mistakes", [None])[-1] != 0:
-            self.epochs += 1
-        if self.epochs >= _GROWTH * max(self._kept):
-            self._kept[self.epochs] = self._weights()
-        return self._callback and self._callback(history)
+    def _keeping(self, callback: Callable[[object], object] | None) -> Callable[[object], object]:
+        """A callback that keeps the weights if they are due, and then calls the user's."""
+
+        def keep(history: Any) -> object:
+            # A perceptron's last epoch may only find that no mistake is left.
+            is_perceptron = hasattr(history, "mistakes")
+            self.epochs = (
+                len(history.mistakes) - (history.mistakes[-1] == 0)
+                if is_perceptron
+                else len(history.loss)
+            )
+            if self.epochs >= _GROWTH * max(self._kept):
+                self._kept[self.epochs] = self._weights()
+            return callback and callback(history)
+
+        return keep if callback is None or callable(callback) else callback  # for `fit` to refuse
 
     def frames(self) -> dict[int, list[float]]:
         """The weights by epoch, more often early on. The last are those that the model has now."""
-        last = self.epochs
-        if self._is_patient and not self.error and np.isfinite(self.history.val_loss).any():
-            last = 1 + int(np.nanargmin(self.history.val_loss))
+        best = None if self.error else getattr(self.history, "best_epoch", None)
+        last = self.epochs if best is None else best
         kept = {epoch: w for epoch, w in self._kept.items() if epoch < last}
         kept[last] = self._weights()
         epochs = np.array(list(kept))

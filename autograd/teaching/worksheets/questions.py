@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from ...engine import Value
 from ...value.errors import require_finite
+from ..model.formulas import Formulas
 from ..model.graph import is_weighted_sum
 from ..notation.names import number, shown
+from ..notation.printing import write
 from ..render.diagram import Diagram
-from ..render.formulas import Writer
-from ..render.graph import Graph
-from ..render.graph_diagram import GraphDiagram, refuse_past
+from ..render.graph_diagram import GraphDiagram
+from ..render.graph_view import GraphView
 from ..render.style import Pieces, as_text, factor, figure, joined, printable
 from .rounding import Allowance, Allowances
 from .slopes import Slopes
@@ -71,9 +72,9 @@ def make_sheet(y: Value, lr: float | None, title: str) -> Sheet:
     require_finite(y)
     if not y.op:
         raise ValueError("there is nothing to work out: this Value is a leaf, not a result")
-    graph = Graph(y)
+    graph = GraphView(y)
     remedy = "Use one sample or a smaller model."
-    refuse_past(graph, _MOST_NODES, _MOST_EDGES, "worksheet", remedy)
+    graph.refuse_past(_MOST_NODES, _MOST_EDGES, "worksheet", remedy)
     graph.hide(_not_worth_asking(graph))
     leaves = [node for node in graph.visible if not node.op]
     leaves.sort(key=lambda leaf: leaf.requires_grad)  # the data, and then the weights
@@ -98,7 +99,7 @@ def make_sheet(y: Value, lr: float | None, title: str) -> Sheet:
     return sheet
 
 
-def _not_worth_asking(graph: Graph) -> set[Value]:
+def _not_worth_asking(graph: GraphView) -> set[Value]:
     """The unnamed nodes that fit into their user's formula. With no step named, all are asked."""
     hidden = {
         n for n in graph.nodes if not (n.label or n.requires_grad) and _is_short(graph.value(n))
@@ -107,8 +108,8 @@ def _not_worth_asking(graph: Graph) -> set[Value]:
         return hidden
     for node in graph.inputs:
         parts = [p for p in node.parents if p.op and not p.label and len(graph.users[p]) == 1]
-        formula = Writer(graph, hidden.union(parts)).whole(node)
-        if formula is not None and len(as_text(formula)) <= _LONGEST_FORMULA:
+        formula = Formulas(graph, set(graph.nodes) - hidden - set(parts), 80, 8).definition(node)
+        if formula is not None and len(write(formula).plain) <= _LONGEST_FORMULA:
             hidden.update(parts)
     return hidden
 
@@ -118,7 +119,7 @@ def _is_short(x: float) -> bool:
 
 
 class _Examiner:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: GraphView) -> None:
         self.graph, self.y, self.allowances = graph, graph.result, Allowances(graph)
         self.slopes = Slopes(graph)
 
@@ -137,10 +138,7 @@ class _Examiner:
 
     def _value(self, node: Value) -> Question:
         graph = self.graph
-        rule, working = (
-            Writer(graph, graph.hidden, numbers).whole(node) or graph.written(node, 0)
-            for numbers in (False, True)
-        )
+        rule, working = graph.written(node), graph.written(node, numbers=True)
         allowance = self.allowances.of_value(node)
         name, answer = [graph.name(node)], self.allowances.tidy_value(node)
         return Question(graph.names[node], name, rule, [working], answer, allowance)
@@ -185,7 +183,7 @@ class _Examiner:
     def _slopes_from(self, node: Value) -> dict[Value, float]:
         """∂user/∂node, for each box that `node` feeds."""
         slopes: dict[Value, float] = {}
-        for user, (parents, _) in self.graph.inputs.items():
+        for user, parents in self.graph.inputs.items():
             if any(parent is node for parent in parents):
                 edges = self.graph.edges_into(user)
                 slopes[user] = sum(slope for _, tail, slope in edges if tail is node)

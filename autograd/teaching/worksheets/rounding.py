@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ...engine import Value
 from ...numerics.operation import OPERATIONS, two_vectors
 from ...numerics.wide import float_slopes
-from ..render.graph import Graph
+from ..render.graph_view import GraphView
 
 DIGITS = range(2, 7)  # that a student keeps; more than the last count as the last
 _FLOAT_ROUNDING = 2.0**-52
@@ -31,7 +31,7 @@ class Allowance(NamedTuple):
 
 
 class Allowances:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: GraphView) -> None:
         self._by_places = [_Student(graph, digits, significant=False) for digits in DIGITS]
         self._by_figures = [_Student(graph, digits, significant=True) for digits in DIGITS]
         self._graph, self._machine = graph, _Student(graph, 17, significant=True)
@@ -61,7 +61,7 @@ class Allowances:
 class _Student:
     """One who makes no slip, and rounds every figure. Holds bounds on their errors."""
 
-    def __init__(self, graph: Graph, digits: int, significant: bool) -> None:
+    def __init__(self, graph: GraphView, digits: int, significant: bool) -> None:
         self.graph, self.digits, self.significant = graph, digits, significant
         self.is_human = digits in DIGITS  # or else this is float64 itself
         self.values = dict.fromkeys(graph.nodes, 0.0)

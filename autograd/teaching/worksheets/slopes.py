@@ -8,12 +8,12 @@ from ..model.paths import Paths
 from ..notation.expressions import variables_in
 from ..notation.names import Name
 from ..notation.printing import write, write_factor
-from ..render.graph import Graph
+from ..render.graph_view import GraphView
 from ..render.style import Pieces, figure, joined
 
 
 class Slopes:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: GraphView) -> None:
         self.graph = graph
         self._paths = Paths(graph, stops=graph.visible)
         self._formulas = Formulas(graph, self._paths.stops)

@@ -64,7 +64,7 @@ def test_the_worked_example_shows_the_published_figures():
     assert ["w1_11 = 0.5", "grad −0.01226"] in groups(picture, "variable")
     assert ["z10 = w0_10·x1 + w0_20·x2 = 0.17", "grad 0.006138"] in groups(picture, "operation")
     assert ["a20 = σ(z20) = 0.5669", "grad 0.3669"] in groups(picture, "operation")
-    assert groups(picture, "result") == [["L = 0.5 × v5 = 0.07178", "grad 1"]]
+    assert groups(picture, "result") == [["L = 0.5·v5 = 0.07178", "grad 1"]]
     constants = [["t1 = 0.2"], ["t2 = 0.7"], ["x1 = 0.2"], ["x2 = 0.5"]]
     assert sorted(groups(picture, "constant")) == constants
     assert ["0.2455"] in groups(picture, "edge") and ["0.2482"] in groups(picture, "edge")
@@ -91,11 +91,11 @@ def test_a_square_has_two_edges_and_a_difference_one_node():
     [
         (lambda x: x * 3, "x × 3 = 6"),
         (lambda x: 1 - x, "1 − x = −1"),
-        (lambda x: (-2) ** x, "(−2) ** x = 4"),
+        (lambda x: (-2) ** x, "(−2)^x = 4"),
         (lambda x: -x, "−x = −2"),
         (lambda x: x * 1.0001, "x × 1.0001 = 2.0002"),
         (lambda x: ag.clip(x, 0, 1), "clip(x, 0, 1) = 1"),
-        (lambda x: ag.dot([x, 4], [5, x]), "x·5 + 4·x = 18"),
+        (lambda x: ag.dot([x, 4], [5, x]), "x × 5 + 4·x = 18"),
         (lambda x: ag.sum([x] * 40 + [7]), "Σ of 41 operands (with 7) = 87"),
         (ag.primitive("+", lambda x: x**3, lambda x: 3 * x**2), "+(x) = 8"),
     ],
@@ -402,7 +402,7 @@ def test_an_arrow_carries_the_slope_through_hidden_nodes():
     assert found["x3", "s"] == figure(2 * (4 - 7 / 3) / 3) and found["m", "s"] == "0"
     assert found["s", "y1"] == figure(-0.5 * (1 - 7 / 3) * variance**-1.5)
     assert found["x1", "y1"] == figure(variance**-0.5)  # and not by way of m or s, which are drawn
-    assert "y1 = (x1 − m) ÷ sqrt(s)" in " ".join(lines(picture))
+    assert "y1 = (x1 − m)/sqrt(s)" in " ".join(lines(picture))
 
 
 def test_hidden_ways_add_up_and_an_undefined_slope_says_so():
@@ -418,10 +418,10 @@ def test_hidden_ways_add_up_and_an_undefined_slope_says_so():
     ("build", "formula"),
     [
         (lambda a, b: a - (b - 1), "a − (b − 1)"),
-        (lambda a, b: a / (b * 2), "a ÷ (b × 2)"),
-        (lambda a, b: (a + b) * a, "(a + b) × a"),
+        (lambda a, b: a / (b * 2), "a/(b × 2)"),
+        (lambda a, b: (a + b) * a, "(a + b)·a"),
         (lambda a, b: (-a) ** 2 - a**2, "(−a)² − a²"),
-        (lambda a, b: -(a + b) + (a**b) ** 2, "−(a + b) + (a ** b)²"),
+        (lambda a, b: -(a + b) + (a**b) ** 2, "−(a + b) + (a^b)²"),
     ],
 )
 def test_a_formula_through_hidden_nodes_has_its_brackets(build, formula):
@@ -436,7 +436,9 @@ def test_several_results_share_a_picture():
     ps[1].backward()
     assert ["z1 = 1", "grad 0.1837"] in groups(ag.draw(ps), "variable")  # p·(1 − p)
     assert "∂p1/∂node" in words(ag.draw(ps))
-    assert ["p0 = softmax(z)0 = 0.6590"] in groups(ag.draw(ps), "result")
+    assert "p0 = exp(z0)/(exp(z0) + exp(z1) + exp(z2)) = 0.6590" in map(
+        "".join, groups(ag.draw(ps), "result")
+    )
     x = Value(1, "x")
     assert len(groups(ag.draw([x * 2, x + 1]), "result")) == 2  # equal numbers, two nodes
     assert "100 variables" in words(ag.draw([Value(i) for i in range(100)]))
@@ -447,8 +449,8 @@ def test_cross_entropy_shows_p_and_p_minus_t():
     picture = ag.draw(losses.cross_entropy(logits(), 1).named("L"))
     assert groups(picture, "result") == [
         [
-            "L = −log softmax(z)1 = 1.417",
-            "p = softmax(z) = (0.6590, 0.2424, 0.09857)",
+            "L = −log(p1) = 1.417",
+            "p = softmax of the logits = (0.6590, 0.2424, 0.09857)",
             "slopes: p − t, with t = (0, 1, 0)",
         ]
     ]
@@ -459,7 +461,7 @@ def test_cross_entropy_shows_p_and_p_minus_t():
     }
     a, b, t = Value(1, "a"), Value(2, "b"), Value(1, "t", requires_grad=False)
     picture = ag.draw(losses.cross_entropy([a, b], t).named("L"))
-    assert "−log (exp(b) ÷ (exp(a) + exp(b)))" in words(picture)
+    assert "L = −log(p[b])" in words(picture)
     assert slopes(picture)["t", "L"] == "class"
     assert "−log(1 − σ(a)) = 1.313" in words(ag.draw(losses.binary_cross_entropy(a, 0)))
 
@@ -487,6 +489,28 @@ def test_a_typeset_name_has_real_scripts():
     assert (up.text, down.text) == ("[1]", "11") and float(up.get("font-size")) < 12
     shifts = [float(piece.get("dy")) for piece in (up, down, level)]
     assert shifts[0] < 0 < shifts[0] + shifts[1] and sum(shifts) == pytest.approx(0, abs=0.02)
+
+
+def test_neurons_that_are_written_by_hand_fold_too():
+    xs = [Value(1, f"x{i}", requires_grad=False) for i in range(6)]
+    sums = [sum(Value(0.1, f"w{j}{i}") * x for i, x in enumerate(xs)) for j in range(6)]
+    text = words(ag.draw(ag.sum([z.tanh() for z in sums])))
+    assert "Folded by neuron" in text and text.count("tanh, 6 parameters") == 6
+
+
+def test_a_formula_reads_as_in_an_explanation():
+    x, u = Value(3, "x"), Value(2, "u")
+    picture = ag.draw(((x * u - 1) / x.exp()).named("y"), hide_unnamed=True)
+    assert "y = (x·u − 1)/exp(x) = " in "".join(groups(picture, "result")[0])
+    assert "(x·u − 1)/exp(x)" in str(ag.explain((x * u - 1) / x.exp() * Value(1, "k"), "k"))
+
+
+def test_in_mitchells_notation_delta_is_negated():
+    example = examples.worked_example(notation="mitchell")
+    picture = ag.draw(example.model, example.sample, example.target)
+    assert ["net5 = 0.2692", "o5 = 0.5669", "δ = −0.09008"] in groups(picture, "node")
+    assert ["w53 = 0.4", "grad 0.04886"] in groups(picture, "node")
+    assert "δ = −∂L/∂z" in words(picture)
 
 
 def test_neurons_fold_under_any_labels():
@@ -571,6 +595,16 @@ def test_without_any_graphviz_the_error_says_what_to_install(monkeypatch, tmp_pa
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(RuntimeError, match="pip install"):
         ag.draw(Value(1, "never drawn before"))
+
+
+def test_where_no_program_can_start_the_error_says_what_to_install(monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(138, "emscripten does not support processes.")
+
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    monkeypatch.setattr(subprocess, "Popen", refuse)
+    with pytest.raises(RuntimeError, match="pip install"):
+        ag.draw(Value(1, "never drawn in Pyodide"))
 
 
 def test_another_process_gives_the_same_bytes_and_nothing_on_standard_error(tmp_path):

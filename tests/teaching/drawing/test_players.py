@@ -52,12 +52,12 @@ def shown(tab, within=""):
 
 def test_the_buttons_reveal_and_hide_each_number(tab):
     tab.open(square().html)
-    assert "y = x × x" in shown(tab) and "y = x × x = 9" not in shown(tab)
+    assert "y = x·x" in shown(tab) and "y = x·x = 9" not in shown(tab)
     seen = []
     for _ in range(6):  # the last click is past the end
         tab.click(NEXT)
         seen.append(sorted(line for line in shown(tab) if line[:5] == "grad "))
-    assert "y = x × x = 9" in shown(tab) and "Step 6 of 6" in caption(tab)
+    assert "y = x·x = 9" in shown(tab) and "Step 6 of 6" in caption(tab)
     full = ["grad 1", "grad 6"]
     assert seen == [[], ["grad 0", "grad 1"], ["grad 1", "grad 3"], full, full, full]
     tab.click(BACK)
@@ -108,7 +108,7 @@ def test_without_scripts_a_still_picture_remains(tab):
     tab.open(square().html.replace("<script>", '<script type="text/plain">'))
     assert tab.each("img", "e.naturalHeight > 100") == [True] and not tab.each("button")
     tab.open(NOTEBOOK + square()._repr_svg_())
-    assert {"y = x × x = 9", "grad 6"} <= set(shown(tab)) and "grad 3" not in shown(tab)
+    assert {"y = x·x = 9", "grad 6"} <= set(shown(tab)) and "grad 3" not in shown(tab)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,9 @@ def test_a_networks_numbers_appear_in_turn_in_its_own_notation(tab):
 @pytest.mark.parametrize("size", [(1280, 720), (844, 390), (390, 844)])
 @pytest.mark.parametrize("in_notebook", [False, True])
 def test_the_active_node_and_the_buttons_stay_in_view(tab, size, in_notebook):
-    player, above = worked_graph(), '<body style="margin:0"><div style="height:300px"></div>'
+    player = worked_graph()
+    # As on a phone, the page has no margin and its scroll bar takes no room.
+    above = "<style>html { scrollbar-width: none } body { margin: 300px 0 0 }</style>"
     tab.open(NOTEBOOK + above + player._repr_html_() if in_notebook else player.html, *size)
     tab.click(BACK)
     is_in_view = """((box, stage) =>

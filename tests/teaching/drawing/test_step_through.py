@@ -3,6 +3,9 @@
 import math
 import operator
 import re
+import shutil
+import subprocess
+import sys
 
 import pytest
 from hypothesis import assume, given, settings
@@ -138,9 +141,14 @@ def test_a_networks_arithmetic_holds_as_written_and_changes_no_weight(activation
     before = [(p.data, p.grad) for p in model.parameters()]
     steps = ag.step_through(model, sample, target, loss=loss, lr=0.2).steps
     assert [(p.data, p.grad) for p in model.parameters()] == before
-    text = "\n".join(step.working for step in steps).replace("−", "-").replace("×", "*")
-    sums = re.findall(r"[=←:] ([-+*() .\de]+) = ([-.\de]+)", text)
-    assert len(sums) == 7 * 8  # for each unit: z, δ, three gradients and three updates
+    text = (
+        "\n".join(step.working for step in steps)
+        .replace("−", "-")
+        .replace("×", "*")
+        .replace("·", "*")
+    )
+    sums = re.findall(r"[=←:] ([-+*/() .\de]+) = ([-.\de]+)", text)
+    assert len(sums) == 7 * 2 + 2 * len(before)  # each unit's z and δ; each gradient and update
     for written, answer in sums:
         assert eval(written) == pytest.approx(float(answer), rel=2e-3, abs=2e-4)
     loss(model(sample), target).backward()
@@ -203,3 +211,44 @@ def test_refusals(tmp_path):
         ag.step_through(nn.Neuron(1), [1], 0, lr=-1)
     with pytest.raises(ValueError, match=r"\.html, \.svg"):
         ag.step_through(Value(1)).save(tmp_path / "steps.png")
+
+
+def test_a_biass_gradient_and_update_are_shown_however_many_weights_there_are():
+    model = nn.MLP.from_weights([[[0.0] * 6]], [[1.0]])
+    *_, gradients, update, _ = ag.step_through(model, [1] * 6, 3, lr=0.1).steps
+    assert gradients.working.endswith("b10: −2 × 1 = −2")
+    assert update.working.endswith("b10 ← 1 − 0.1 × (−2) = 1.2")
+
+
+def test_the_loss_is_a_formula_and_each_target_has_a_name():
+    rules = [step.rule for step in network().steps]
+    assert {"L = 0.5·((a20 − t1)² + (a21 − t2)²)", "δ21 = (a21 − t2) × σ′(z21)"} <= set(rules)
+
+
+def test_in_mitchells_notation_delta_is_negated_and_the_update_is_the_same():
+    steps = network("mitchell").steps
+    working = "\n".join(step.working for step in steps)
+    assert "δ₃ = (0.4 × (−0.09008) + 0.5 × 0.02260) × 0.2482 = −0.006138" in working
+    assert "× 0.2455 = −0.09008" in working and "0.1 − 0.3 × 0.001228 = 0.09963" in working
+    assert "∂L/∂w = −δ₅ × the weight's input" in [step.rule for step in steps]
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs Poppler")
+@pytest.mark.parametrize("depth", [0, 30])
+def test_a_slides_type_is_large_and_its_active_node_is_on_it(depth, tmp_path):
+    y = examples.worked_example().loss
+    for _ in range(depth):
+        y = y.sin()
+    ag.step_through(y).save(tmp_path / "steps.pdf")
+    command = ["pdftotext", "-f", "2", "-l", "2", "-bbox", tmp_path / "steps.pdf", "-"]
+    page = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
+    found = re.findall(r'yMin="([\d.]+)".*yMax="([\d.]+)">z10<', page)
+    boxes = [(float(top), float(bottom)) for top, bottom in found if float(top) > 90]
+    assert boxes and all(bottom - top > 15 and bottom < 720 for top, bottom in boxes)
+
+
+def test_without_typst_the_error_names_the_extra(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "typst", None)
+    with pytest.raises(ImportError, match=r"^.*pip install 'scalar-autograd\[pdf\]'$"):
+        square().save(tmp_path / "steps.pdf")
+    assert not list(tmp_path.iterdir())

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from autograd import examples, fit, nn, plot
+from autograd import examples, fit, losses, nn, plot, watch
 
 X = examples.GATE_INPUTS
 
@@ -67,3 +67,22 @@ def test_the_first_class_is_orange_and_the_second_blue_as_in_watch(ax):
     plot.decision_boundary(nn.Perceptron(2), examples.GATE_INPUTS, [-1, -1, -1, 1], ax=ax)
     colours = {dots.get_label(): dots.get_facecolor() for dots in ax.collections}
     assert [colours[name][0][2] > colours[name][0][0] for name in ("-1", "1")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("output", "loss"),
+    [("identity", losses.mse), ("sigmoid", losses.mse), ("identity", losses.binary_cross_entropy)],
+)
+@pytest.mark.parametrize("labels", [examples.AND, examples.XOR])
+def test_the_threshold_is_the_one_that_watch_uses(ax, output, loss, labels):
+    model = nn.MLP(2, [3, 1], output=output, seed=0)
+    still = watch(model, X, labels, loss=loss, epochs=100)._repr_svg_()
+    title = plot.decision_boundary(model, X, labels, ax=ax).get_legend().get_title().get_text()
+    assert f"where the output is {title.split()[-1]}<" in still
+
+
+def test_labels_that_are_not_classes_are_refused(ax):
+    with pytest.raises(ValueError, match="0 and 1, or −1 and 1"):
+        plot.decision_boundary(nn.Neuron(2), X, [0, 1, 2, 3], ax=ax)
+    with pytest.raises(ValueError, match="from 0 to 2"):
+        plot.decision_boundary(nn.Layer(2, 3), X, [0, 1, 2, 3], ax=ax)

@@ -2,9 +2,14 @@
 
 import base64
 import functools
+import html
 import io
+import itertools
+import json
 import random
 import re
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -248,3 +253,129 @@ def test_the_saved_files_are_small(tmp_path):
     for name, most in ("xor.html", 600_000), ("xor.svg", 300_000):
         player.save(tmp_path / name)
         assert 50_000 < (tmp_path / name).stat().st_size < most
+
+
+def captions(player):
+    """What the page says over each frame."""
+    found = re.findall(r'"caption": (".*?[^\\]")', player.html)
+    return [html.unescape(re.sub("<.*?>", "", json.loads(caption))) for caption in found]
+
+
+def test_on_a_raw_table_every_frame_is_a_model_that_training_had():
+    samples, targets = X * [100, 3] + [500, 0], 50 * POINTS[:, 2] + 200
+    fitted, watched, started = nn.MLP(2, [3, 1], seed=0), nn.MLP(2, [3, 1], seed=0), []
+    history = ag.fit(fitted, samples, targets, epochs=9)
+    player = ag.watch(watched, samples, targets, epochs=9, on_start=started.append)
+    assert [moment.loss for moment in player.moments[:-1]] == pytest.approx(history.loss)
+    assert player.moments[-1].weights.tolist() == weights(fitted) and len(started) == 1
+
+
+def test_with_patience_the_last_frame_is_the_model_that_is_kept():
+    model = nn.MLP(2, [8, 1], seed=0)
+    player = ag.watch(model, X[:10], SIDES[:10], validation=(X[10:], SIDES[10:]), patience=20)
+    last, ran = player.moments[-1], len(player.history.loss)
+    assert last.weights.tolist() == weights(model) and last.epoch == ran - 20
+    assert f"Epoch {last.epoch} of {ran}" in captions(player)[-1]
+
+
+def test_a_perceptron_that_never_moves_on_xor_says_why():
+    player = ag.watch(nn.Perceptron(2), GATE_INPUTS, XOR)
+    assert [(m.epoch, m.weights.tolist()) for m in player.moments] == [(0, [0] * 3), (100, [0] * 3)]
+    for caption in captions(player):
+        assert "No straight line separates" in caption and "never move" in caption
+    still = ElementTree.fromstring(player._repr_svg_())
+    assert len(still.findall(".//{*}g[@stroke-dasharray]/{*}path")) == 2  # the diagonals
+
+
+def test_from_other_weights_the_perceptrons_line_moves_and_fails():
+    model = nn.Perceptron(2)
+    model.w[0].data = 1
+    player = ag.watch(model, GATE_INPUTS, XOR, lr=0.1)
+    assert len({tuple(moment.weights) for moment in player.moments}) > 10
+    assert all("same weights come back" in caption for caption in captions(player))
+
+
+@pytest.mark.parametrize("options", [{}, {"epochs": 0}, {"epochs": 2}, {"lr": 1e-20, "epochs": 5}])
+def test_a_perceptron_that_could_learn_is_not_said_to_be_unable(options):
+    model = nn.Perceptron(2)
+    model.w[0].data, model.w[1].data, model.b.data = 1, 1, 1
+    assert "No straight line" not in ag.watch(model, GATE_INPUTS, AND, **options).html
+
+
+def test_a_loss_that_is_huge_but_finite_has_diverged_and_its_curves_are_marked():
+    model, xs = nn.MLP(1, [1], seed=0), np.linspace(-2, 2, 9)
+    player = ag.watch(model, xs, 2 * xs, optimizer=optim.SGD(model.parameters(), 3), epochs=100)
+    first, *_, last = captions(player)
+    assert player.error is None and 1e100 < player.moments[-1].loss < np.inf
+    assert "diverged" not in first and "diverged" in last and "diverged" in repr(player)
+    marks = [line for line in words(player._repr_svg_()) if "▲" in line or "▼" in line]
+    assert len(marks) == 3  # both ends of the fitted line, and the loss
+
+
+def test_a_tiny_loss_does_not_squeeze_the_learning_into_a_corner():
+    player = ag.watch(nn.MLP(2, [2, 1], seed=0), GATE_INPUTS, XOR)
+    assert player.moments[-1].loss < 1e-20
+    paths = ElementTree.fromstring(player._repr_svg_()).iterfind(".//{*}path")
+    (curve,) = [path.get("d") for path in paths if path.get("d").count("L") > 100]
+    x, y = np.array(re.findall(r"([\d.]+),([\d.]+)", curve), float).T
+    assert np.ptp(x[y < 208]) > 0.5 * np.ptp(x)  # 208 is the floor of the axes
+
+
+def test_a_sample_does_not_hide_one_of_another_class():
+    player = ag.watch(nn.MLP(2, [2, 1], seed=0), [[0, 0], [0, 0], [1, 1]], [0, 1, 1], epochs=0)
+    paths = ElementTree.fromstring(player._repr_svg_()).iterfind(".//{*}path[@paint-order]")
+    circle, square = (path.get("d") for path in itertools.islice(paths, 2))  # in hidden space
+    radius, side = (
+        float(re.search(r"a([\d.]+)", circle)[1]),
+        float(re.search(r"h([\d.]+)", square)[1]),
+    )
+    assert side / 2 * 2**0.5 < radius
+
+
+@pytest.mark.filterwarnings("ignore:after training")
+def test_a_vanishing_gradient_is_named_on_every_frame():
+    player = ag.watch(nn.MLP(2, [3] * 5 + [1], "sigmoid", seed=0), X, SIDES, epochs=3)
+    sizes = np.abs(player.moments[0].gradient)
+    for caption in captions(player):
+        ratio = re.search(r"vanishes.* ([\d,]+) times smaller", caption)[1].replace(",", "")
+        assert int(ratio) == pytest.approx(sizes[-4:].mean() / sizes[:9].mean(), rel=0.05)
+    assert "vanishes" not in ag.watch(nn.MLP(2, [3, 3, 1], seed=0), X, SIDES, epochs=0).html
+
+
+def test_a_slice_says_that_it_can_mislead_and_names_are_whole():
+    names = ["sepal length (cm)", "sepal width (cm)", "petal length (cm)", "petal width (cm)"]
+    player = ag.watch(
+        nn.MLP(4, [3, 1], seed=0), pd.DataFrame(POINTS, columns=names), SIDES, epochs=1
+    )
+    assert all("slice through 4 inputs" in caption for caption in captions(player))
+    assert all(name in " ".join(words(player._repr_svg_())) for name in names)
+
+
+class ByHand(nn.Module):
+    def __init__(self):
+        self.w = [Value(w) for w in (0.5, -0.3, 0.2, 0.8, 1.0, -1.0)]
+
+    def forward(self, x):
+        w, (x1, x2) = self.w, x
+        h1, h2 = (w[0] * x1 + w[1] * x2).tanh(), (w[2] * x1 + w[3] * x2).tanh()
+        return (w[4] * h1 + w[5] * h2).sigmoid()
+
+
+def test_neurons_that_are_written_by_hand_are_drawn_as_a_network():
+    player = ag.watch(ByHand(), X, SIDES, epochs=20)
+    assert {"Network", "Hidden space", "x2", "layer 2"} <= set(words(player._repr_svg_()))
+    last = player.moments[-1]
+    assert len(player.moments) == 21
+    assert last.units[:, 2:4] == pytest.approx(np.tanh(X @ last.weights[:4].reshape(2, 2).T))
+
+
+def test_watch_works_without_llvmlite():
+    script = """
+import sys
+sys.modules["llvmlite"] = None
+import autograd as ag
+player = ag.watch(ag.nn.MLP(1, [2, 1], seed=0), [0, 1, 2], [1, 3, 2], epochs=40)
+assert 10 <= len(player.moments) <= 13 and player.moments[-1].epoch == 40
+assert abs(player.moments[0].loss - player.history.loss[0]) < 1e-12 and "Fitted curve" in player.svg
+"""
+    subprocess.run([sys.executable, "-W", "error", "-c", script], check=True)
