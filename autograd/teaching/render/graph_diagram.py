@@ -156,7 +156,7 @@ class GraphDiagram:
             # A variable's box has two lines, so those beside it gain no height by having one.
             peers = (peer for user in graph.users[node][:1] for peer in user.parents)
             if arrangement.lines == 1 and node.op and "variable" not in map(self._kind, peers):
-                rows[-1] += Run(["  "]), gradient, Run([" "])
+                rows[-1] += Run(["  "]), gradient
             else:
                 rows.append([gradient])
         remarks = [*_probabilities(node), *([line] for line in self.remarks(node))]

@@ -436,9 +436,8 @@ def test_several_results_share_a_picture():
     ps[1].backward()
     assert ["z1 = 1", "grad 0.1837"] in groups(ag.draw(ps), "variable")  # p·(1 − p)
     assert "∂p1/∂node" in words(ag.draw(ps))
-    assert "p0 = exp(z0)/(exp(z0) + exp(z1) + exp(z2)) = 0.6590" in map(
-        "".join, groups(ag.draw(ps), "result")
-    )
+    first = "".join(groups(ag.draw(ps), "result")[0]).replace(" ", "")
+    assert first == "p0=exp(z0)/(exp(z0)+exp(z1)+exp(z2))=0.6590"
     x = Value(1, "x")
     assert len(groups(ag.draw([x * 2, x + 1]), "result")) == 2  # equal numbers, two nodes
     assert "100 variables" in words(ag.draw([Value(i) for i in range(100)]))
