@@ -69,7 +69,12 @@ class Formulas:
                 site = Site(self, node)
                 return site.p(site.chosen)
             found = self.definition(node, depth) if len(node.seen) <= self.longest // 3 else None
-            is_short = found is not None and length(simplify(found)) <= self.longest
+            # x + x simplifies, but written out as it is, it could double at every level.
+            is_short = (
+                found is not None
+                and length(found) <= 10 * self.longest
+                and length(simplify(found)) <= self.longest
+            )
             self._spelt_out[node, depth] = found if is_short else None
         return self._spelt_out[node, depth]
 

@@ -429,6 +429,13 @@ def test_a_formula_through_hidden_nodes_has_its_brackets(build, formula):
     assert groups(picture, "result")[0][0].startswith(f"y = {formula} = ")
 
 
+def test_a_formula_that_multiplies_at_every_hidden_level_is_summed_up():
+    y = Value(0.5, "x")
+    for _ in range(12):
+        y = ag.sum([y] * 20)
+    assert "y = function of x" in words(ag.draw(y.named("y"), hide_unnamed=True))
+
+
 def test_several_results_share_a_picture():
     ps = [p.named(f"p{i}") for i, p in enumerate(ag.softmax(logits()))]
     assert len(groups(ag.draw(ps), "result")) == 3 and "grad " not in words(ag.draw(ps))
