@@ -104,9 +104,8 @@ def _gamma(x: Scalar) -> Scalar:
 
 # On masks, these are logic. `subtract` is so in `np.diff`.
 ON_MASKS: dict[str, ScalarFunction] = {
-    "add": either,
-    "bitwise_or": either,
-    "bitwise_and": both,
+    **dict.fromkeys(["bitwise_or", "add", "maximum"], either),
+    **dict.fromkeys(["bitwise_and", "multiply", "minimum"], both),
     "bitwise_xor": differ,
     "subtract": differ,
     "invert": negation,

@@ -94,7 +94,7 @@ class Compiled(Transformed, Generic[V]):
         if version is None or not version.reach.unchanged():
             if self.versions_made >= MAX_VERSIONS and self.calls < 2 * self.versions_made:
                 changes = version.reach.snapshot.changes() if version else []
-                name = changes[0].name if changes else "the form of the arguments"
+                name = changes[0][0] if changes else "the form of the arguments"
                 raise NotCompilable(
                     f"compiled code cannot be reused, since {name} keeps changing. "
                     "Pass what changes as numbers, in arguments of one shape."

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 # A traced number is never the very object that it stands for, so `is` could tell them apart. It is
 # harmless in `x is None` and in `FLAGS[0] is True`. In `x is Mode.EVAL` it depends on the global.
 _LETTERS = {"LOAD_GLOBAL": "g", "LOAD_CONST": "c", "BINARY_SUBSCR": "s", "IS_OP": "="}
-_LETTERS |= {"LOAD_ATTR": "a", "LOAD_METHOD": "a"}
+_LETTERS |= {"LOAD_ATTR": "a", "LOAD_METHOD": "a", "LOAD_SMALL_INT": "c", "[]": "s"}
 _GLOBAL = "[gG](a|cs)*"  # a capital marks the target of a jump, which may bring other operands
 _HARMLESS_IS = f"([nN]|{_GLOBAL}c|[gG]a*)="
 
@@ -77,6 +77,6 @@ def uses(code: CodeType) -> Iterator[Use]:
 
 def _letter(step: dis.Instruction) -> str:
     """An instruction as one letter, for the patterns above."""
-    letter = _LETTERS.get(step.opname, ".")
+    letter = _LETTERS.get(step.argrepr if step.opname == "BINARY_OP" else step.opname, ".")
     letter = "n" if letter == "c" and step.argval is None else letter
     return letter.upper().replace("=", ".") if step.is_jump_target else letter

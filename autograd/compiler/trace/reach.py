@@ -137,9 +137,6 @@ class Reach:
             self._text.update(thing.split("."))
         elif kind is fractions.Fraction or isinstance(thing, (np.dtype, np.number, np.bool_)):
             pass
-        elif kind is list and set(map(type, thing)) == {Value}:
-            watch.weights(name, thing)
-            self._values += thing
         elif kind in (tuple, frozenset, *safe.CONTAINERS):
             self._add(name, watch.container(name, thing) if kind in safe.CONTAINERS else thing)
         elif kind is np.ndarray or (isinstance(thing, np.ndarray) and is_ours(kind)):
@@ -208,7 +205,7 @@ class Reach:
                 for module in use.name, use.name.partition(".")[0]:
                     self._add(where, [sys.modules.get(module, __import__)])
             else:
-                held = watch.variable(where, function.__globals__, use.name)
+                held: Any = watch.variable(where, function.__globals__, use.name)
                 held = function.__builtins__.get(use.name) if held is MISSING else held
                 then = list(use.then)  # follow these, or `np.angle` is taken for every `.angle`
                 while then and type(held) is types.ModuleType and then[0] in vars(held):

@@ -9,134 +9,116 @@ import random
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ...engine import Value
 from ...value.errors import NotCompilable, users_line
 from .source import Source
 
 MISSING = object()
 
 
-class Place(NamedTuple):
-    """A variable, an attribute or a whole container. `read()` lists the objects in it."""
-
-    name: str
-    read: Callable[[], Sequence[Any]]
-    write: Callable[[Sequence[Any]], Any]
-    held: Sequence[Any]
-
-    def changed(self) -> bool:
-        now = self.read()
-        if len(now) == len(self.held) and all(map(operator.is_, now, self.held)):
-            return False
-        is_bytes = len(now) == 1 and type(now[0]) is bytes  # as an array's content is read
-        return not (is_bytes and [*map(type, self.held)] == [bytes] and now == self.held)
-
-
 class Snapshot:
-    """Each method starts to watch one place, and gives what is in it."""
+    """Each method starts to watch one place, and gives what is in it.
+
+    Every compiled call checks every place. So each has a line of Python that tests it, and these
+    are joined into one expression. Each also has a line that puts it back as it was.
+    """
 
     def __init__(self) -> None:
-        self.places: list[Place] = []
         self.source = Source()
-        self._tests: list[str] = []
-        self._variables: set[tuple[int, str]] = set()
-        # Containers are checked all together, with no Python between their items.
-        self._containers: list[Any] = []
+        self.ref = self.source.ref
+        self._places: dict[str, tuple[str, str]] = {}  # for each test, a name and how to undo
+        self._tests: dict[str, None] = {}
+        # Containers are tested all together, with no Python between their items.
+        self._containers: list[Sized] = []
+        self._views: list[Iterable[object]] = []
         self._lengths: list[int] = []
-        self._views: list[Any] = []
-        self._items: list[Any] = []
-        self._weights: list[Any] = []
-        self._weights_held: list[Any] = []
+        self._items: list[object] = []
+        self._weights: list[list[object]] = []
+        self._weights_held: list[list[object]] = []
 
-    def _add(self, name: str, read: Callable[[], Any], write: Callable[[Any], Any]) -> Any:
-        self.places.append(Place(name, read, write, held := read()))
+    def _watch(self, name: str, test: str, undo: str = "pass") -> None:
+        self._places.setdefault(test, (name, undo))
+        self._tests[test] = None
+
+    def variable(self, name: str, namespace: dict[str, object], key: str) -> object:
+        held, place = namespace.get(key, MISSING), f"{self.ref(namespace)}[{key!r}]"
+        if held is MISSING:
+            self._watch(name, f"{key!r} not in {self.ref(namespace)}", f"del {place}")
+        else:
+            self._watch(name, f"{place} is {self.ref(held)}", f"{place} = {self.ref(held)}")
         return held
 
-    def variable(self, name: str, namespace: dict[str, Any], key: str) -> Any:
-        if (id(namespace), key) in self._variables:
-            return namespace.get(key, MISSING)
-        self._variables.add((id(namespace), key))
+    def attribute(self, name: str, owner: object, key: str) -> object:
+        place = f"{self.ref(owner)}.{key}"
+        try:
+            held = getattr(owner, key)
+        except (AttributeError, ValueError):  # an empty slot or cell
+            is_set = self.source.predicate("", f"{place} is {place}")
+            self._watch(name, f"not {self.ref(is_set)}()", f"del {place}")
+            return MISSING
+        self._watch(name, f"{place} is {self.ref(held)}", f"{place} = {self.ref(held)}")
+        return held
 
-        def write(held: Sequence[Any]) -> None:
-            namespace.pop(key) if held[0] is MISSING else namespace.update({key: held[0]})
-
-        (held,), ref = (
-            self._add(name, lambda: [namespace.get(key, MISSING)], write),
-            self.source.ref,
+    def array(self, name: str, array: NDArray[np.generic]) -> None:
+        """The copy also keeps alive any objects, whose bytes are only their addresses."""
+        place = self.ref(array)
+        test = (
+            f"{place}.shape == {array.shape} and {place}.tobytes() == {self.ref(array.tobytes())}"
         )
-        found = f"{ref(namespace)}[{key!r}] is {ref(held)}"
-        self._tests.append(f"{key!r} not in {ref(namespace)}" if held is MISSING else found)
-        return held
+        self._watch(name, test, f"{place}[...] = {self.ref(array.copy())}")
 
-    def attribute(self, name: str, owner: Any, key: str) -> Any:
-        def read() -> list[Any]:
-            try:
-                return [getattr(owner, key)]
-            except (AttributeError, ValueError):  # an empty slot or cell
-                return [MISSING]
+    def computed(self, name: str, read: Callable[[], object]) -> None:
+        """Something that is compared by value, and that cannot be put back."""
+        self._watch(name, f"{self.ref(read)}() == {self.ref(read())}")
 
-        def write(held: Sequence[Any]) -> None:
-            delattr(owner, key) if held[0] is MISSING else setattr(owner, key, held[0])
-
-        (held,), ref = self._add(name, read, write), self.source.ref
-        found = f"{ref(read)}()[0]" if held is MISSING else f"{ref(owner)}.{key}"
-        self._tests.append(f"{found} is {ref(held)}")
-        return held
-
-    def array(self, name: str, array: Any) -> None:
-        def write(held: Sequence[Any]) -> None:
-            np.copyto(array, copy)
-
-        copy = array.copy()  # it also keeps alive any objects, whose bytes are their addresses
-        (held,), ref = self._add(name, lambda: [array.tobytes()], write), self.source.ref
-        self._tests.append(f"{ref(array)}.tobytes() == {ref(held)}")
-        self._tests.append(f"{ref(array)}.shape == {array.shape}")
-
-    def weights(self, name: str, values: list[Any]) -> None:
-        """A list of nothing but Values. For those `==` is enough, and is ten times as quick."""
-        self._weights.append(values)
-        self._weights_held.append(self._add(name, values.copy, functools.partial(_refill, values)))
-
-    def container(self, name: str, owner: Any) -> Sequence[Any]:
+    def container(self, name: str, owner: Any) -> list[object]:
         """A list, a set, a deque, a dict, or the namespace of a class."""
         content = vars(owner) if isinstance(owner, type) else owner
         views = [content.keys(), content.values()] if hasattr(content, "keys") else [content]
-        held: list[Any] = self._add(
-            name, lambda: list(chain(*views)), functools.partial(_refill, owner)
-        )
-        self._containers.append(content)
-        self._lengths.append(len(held) // len(views))
-        self._views += views
-        self._items += held
+        held = list(chain(*views))
+        test = f"len({self.ref(content)}) == {len(content)} and {self._are_same(views, held)}"
+        self._places[test] = name, f"{self.ref(_refill)}({self.ref(owner)}, {self.ref(held)})"
+        if type(owner) is list and set(map(type, owner)) == {Value}:
+            self._weights.append(owner)  # for these `==` is enough, and is ten times as quick
+            self._weights_held.append(held)
+        else:
+            self._containers.append(content)
+            self._lengths.append(len(content))
+            self._views += views
+            self._items += held
         return held
 
-    def computed(self, name: str, read: Callable[[], Any]) -> None:
-        """Something that is compared by value, and that cannot be put back."""
-        self._add(name, lambda: [repr(read()).encode()], lambda _: None)
-        self._tests.append(f"{self.source.ref(read)}() == {self.source.ref(read())}")
+    def _are_same(self, views: list[Iterable[object]], items: list[object]) -> str:
+        now = f"{self.ref(chain.from_iterable)}({self.ref(views)})"
+        return f"all(map({self.ref(operator.is_)}, {now}, {self.ref(items)}))"
 
     def test(self) -> str:
         """An expression in `source` that is true while nothing has changed. It may also raise."""
-        tests, ref = list(self._tests), self.source.ref
+        tests = ["True", *self._tests]
         if self._containers:
-            tests.append(f"list(map(len, {ref(self._containers)})) == {ref(self._lengths)}")
-            items = f"{ref(chain.from_iterable)}({ref(self._views)})"
-            tests.append(f"all(map({ref(operator.is_)}, {items}, {ref(self._items)}))")
+            tests.append(
+                f"list(map(len, {self.ref(self._containers)})) == {self.ref(self._lengths)}"
+            )
+            tests.append(self._are_same(self._views, self._items))
         if self._weights:
-            tests.append(f"{ref(self._weights)} == {ref(self._weights_held)}")
-        return " and ".join(tests) or "True"
+            tests.append(f"{self.ref(self._weights)} == {self.ref(self._weights_held)}")
+        return " and ".join(tests)
 
     @functools.cached_property
     def unchanged(self) -> Callable[[], bool]:
         return self.source.predicate("", self.test())
 
-    def changes(self) -> list[Place]:
-        return [place for place in self.places if place.changed()]
+    def changes(self) -> list[tuple[str, str]]:
+        """For each place that has changed, its name and the line that puts it back."""
+        suspects = {} if self.unchanged() else self._places
+        return [place for test, place in suspects.items() if not self.source.predicate("", test)()]
 
     @contextlib.contextmanager
     def held(self, roll_back: bool) -> Iterator[None]:
@@ -148,13 +130,14 @@ class Snapshot:
         try:
             yield
         finally:
-            changes, has_drawn = self.changes(), random.getstate() != noise
-            if roll_back and threads is not None and threads == _threads():
-                random.setstate(noise)
-                for place in changes:
-                    place.write(place.held)
-        if changes or has_drawn:
-            raise changes_state(changes[0].name if changes else "the state of `random`")
+            changes, is_alone = self.changes(), threads is not None and threads == _threads()
+            if is_alone and random.getstate() != noise:
+                undo = f"{self.ref(random)}.setstate({self.ref(noise)})"
+                changes.append(("the state of `random`", undo))
+            if changes and roll_back and is_alone:
+                self.source.function("", *[undo for _, undo in changes])()
+        for name, _ in changes:
+            raise changes_state(name)
 
 
 def changes_state(name: str) -> NotCompilable:
@@ -173,7 +156,7 @@ def _threads() -> set[int] | None:
     return None if is_busy else set(frames)
 
 
-def _refill(owner: Any, held: Sequence[Any]) -> None:
+def _refill(owner: Any, held: list[Any]) -> None:
     pairs = zip(held, held[len(held) // 2 :])  # if they are keys and then values
     if isinstance(owner, type):
         before = dict(pairs)

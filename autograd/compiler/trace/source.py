@@ -8,9 +8,9 @@ from typing import Any
 
 class Source:
     def __init__(self) -> None:
-        self._names: dict[str, Any] = {}
+        self._names: dict[str, object] = {}
 
-    def ref(self, thing: Any) -> str:
+    def ref(self, thing: object) -> str:
         """A name by which the code can use an object."""
         self._names[name := f"_{id(thing)}"] = thing
         return name
