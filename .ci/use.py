@@ -19,6 +19,9 @@ x = np.linspace(0, 1, 50)
 with warnings.catch_warnings():
     warnings.simplefilter("error" if compiles else "ignore")
     assert np.allclose(ag.jit(ag.vmap(ag.grad(ag.sin)))(x), np.cos(x))
+    slope = ag.jit(ag.grad(ag.sin))
+    # A function moves up to machine code of its own only once it has been called often.
+    assert {slope(0.0) for _ in range(10_000)} == {1}
 
 model = ag.nn.MLP(2, [4, 1], seed=0)
 with contextlib.redirect_stderr(io.StringIO()) as bar:
