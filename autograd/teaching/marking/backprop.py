@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import math
 import re
-import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from ...transforms import trees
-from ..notation.names import shown
-from . import reference
-from .bugs import Bug, Network
+from ...transforms.nodes import now
+from .bugs import conventions, possible_bugs
 from .catalogue import Mistake
-from .comparing import Comparison, Fault
-from .reference import Array, Key, Loss, Truth
+from .comparing import ANY_FACTOR, Comparison, Fault
+from .leftovers import restore_numbers
+from .network import Network
 from .report import Table, Verdict, listed, tally
+from .true_gradients import Array, Arrays, Key, Loss, by_differences, plain_loss, record
 
 TOLERANCE, FLOAT32_TOLERANCE = 1e-6, 1e-4  # relative to an array's largest entry
 
@@ -40,20 +37,17 @@ class BackpropReport(Table):
 
     rows: list[ArrayRow]
     slips: list[ArrayRow]  # the wrong ones that follow from no other, nearest the loss first
-    method: Literal["backpropagation", "finite differences"]
     reason: str  # why finite differences were used
     headings = "array", "shape", "verdict", "mistake", "note"
 
     @property
-    def ok(self) -> bool:
-        return all(row.verdict == "right" for row in self.rows)
-
-    def __bool__(self) -> bool:
-        return self.ok
+    def method(self) -> Literal["backpropagation", "finite differences"]:
+        """Where the true gradients came from."""
+        return "finite differences" if self.reason else "backpropagation"
 
     def cells(self) -> list[Sequence[str]]:
         return [
-            (shown(str(row.key)), str(row.shape), row.verdict, row.mistake or "", row.note)
+            (listed([row.key]), str(row.shape), row.verdict, row.mistake or "", row.note)
             for row in self.rows
         ]
 
@@ -70,206 +64,172 @@ class BackpropReport(Table):
         return lines
 
 
-def check_backprop(f: Callable[[Any], Any], params: Any, grads: Any) -> BackpropReport:
+def check_backprop(f: Callable[[Any], object], params: object, grads: object) -> BackpropReport:
     """Mark `grads`, the gradients of the loss `f(params)` that your own backward pass gave.
 
     `params` and `grads` are matching dicts or lists of arrays, and `f` is NumPy code as you wrote
     it. Each wrong array's `.mistake` and `.note` say how it is wrong. Nothing given is changed.
+
+    >>> import numpy as np
+    >>> w = np.array([1.0, 2.0])
+    >>> report = check_backprop(lambda p: np.sum(p["w"] ** 2), {"w": w}, {"w": w})
+    >>> report.slips[0].note
+    'It is 2 times too small.'
     """
-    given = dict(_walk(params))
-    arrays = {key: _numbers(array, "params", key) for key, array in given.items()}
+    arrays: dict[Key, Array] = {}
+    claims: dict[Key, Array] = {}
+    types = set[str]()
+
+    def read(key: Key, array: object, gradient: object) -> None:
+        arrays[key] = _numbers(array, "params", key)
+        if gradient is not None:
+            claims[key] = _numbers(gradient, "grads", key)
+        types.update(np.asarray(x).dtype.name for x in (array, gradient))
+
+    def loss(by_key: Arrays) -> object:
+        def in_its_form(key: Key, array: object, _: object) -> object:
+            return by_key[key] if getattr(array, "ndim", 0) else by_key[key].tolist()
+
+        return f(_map_arrays(in_its_form, params, None))
+
+    _map_arrays(read, params, grads)
     if not any(array.size for array in arrays.values()):
         raise ValueError("params holds no numbers")
-    claims = {key: g for key, g in zip(arrays, _matching(params, grads)) if g is not None}
     if not claims:
         raise ValueError(f"grads must match params, but it has none of {listed(list(arrays))}")
-    numbers = {key: _numbers(claim, "grads", key) for key, claim in claims.items()}
-
-    def loss(by_key: Mapping[Key, Any]) -> Any:
-        return f(_rebuilt(params, iter(by_key.values())))
-
-    is_coarse = any(
-        getattr(array, "dtype", None) in (np.float32, np.float16)
-        for array in (*given.values(), *claims.values())
-    )
+    since, is_coarse = now(), types & {"float32", "float16"}
     with np.errstate(all="ignore"):
-        return Examiner(loss, arrays, FLOAT32_TOLERANCE if is_coarse else TOLERANCE).mark(numbers)
+        report = _mark(loss, arrays, claims, FLOAT32_TOLERANCE if is_coarse else TOLERANCE)
+        restore_numbers(f, params, since)
+    return report
 
 
-class Examiner:
-    def __init__(self, loss: Loss, arrays: dict[Key, Array], tolerance: float) -> None:
-        self.arrays, self.tolerance = arrays, tolerance
-        here = reference.plain_loss(loss, arrays)
-        if not math.isfinite(here):
-            raise ValueError(f"f(params) is {here}, so it has no gradient to check")
-        if reference.plain_loss(loss, arrays) != here:
-            raise ValueError(
-                "f gave two losses for the same params. Fix its random numbers, such as a dropout "
-                "mask or a batch, to those that the gradients were worked out with."
-            )
-        self.network, self.reason = _try_on_values(loss, arrays, here)
-        if self.network:
-            self.truths = {key: Truth.whole(g) for key, g in self.network.gradients.items()}
-        else:
-            self.truths = {key: reference.by_differences(loss, arrays, key) for key in arrays}
-        self.largest = max(np.abs(truth.values).max(initial=0) for truth in self.truths.values())
-        self._bugs: list[Bug] = []
-
-    def mark(self, claims: Mapping[Key, Array]) -> BackpropReport:
-        if not (self.network or self.largest) and any(claim.any() for claim in claims.values()):
-            raise ValueError("f(params) does not change with params: does f use its argument?")
-        rows: dict[Key, ArrayRow] = {}
-        slips: dict[Key, Fault] = {}
-        layers = self._layers()
-        for key in sorted(self.arrays, key=layers.__getitem__):
-            shape = self.arrays[key].shape
-            if key not in claims:
-                rows[key] = ArrayRow(key, shape, "blank", note="No gradient was given.")
-                continue
-            if (fault := self._fault(key, claims[key])) is None:
-                rows[key] = ArrayRow(key, shape, "right")
-                continue
-            nearer = [k for k, slip in slips.items() if layers[k] < layers[key] and slip.can_spread]
-            # A fault of its own is not put down to another.
-            is_vague = fault.mistake is None and fault.can_spread
-            causes = tuple(k for k in nearer if is_vague or slips[k].words == fault.words)
-            note = f"{fault.words[0].upper()}{fault.words[1:]}."
-            if causes:
-                note += f" It {'may follow' if is_vague else 'follows'} from {listed(causes)}."
-            else:
-                slips[key] = fault
-            rows[key] = ArrayRow(key, shape, "wrong", fault.mistake, note, causes)
-        return BackpropReport(
-            [rows[key] for key in self.arrays],
-            [rows[key] for key in slips],
-            "backpropagation" if self.network else "finite differences",
-            self.reason,
+def _mark(loss: Loss, arrays: Arrays, claims: Arrays, tolerance: float) -> BackpropReport:
+    here = plain_loss(loss, arrays)
+    if not np.isfinite(here):
+        raise ValueError(f"f(params) is {here}, so it has no gradient to check")
+    if plain_loss(loss, arrays) != here:
+        raise ValueError(
+            "f gave two losses for the same params. Fix its random numbers, such as a dropout "
+            "mask or a batch, to those that the gradients were worked out with."
         )
-
-    def _fault(self, key: Key, claimed: Array) -> Fault | None:
-        truth, network = self.truths[key], self.network
-        floor = self.tolerance**2 * self.largest * 100
-        if claimed.size == 1 == self.arrays[key].size:  # a lone number has no shape to get wrong
-            claimed = claimed.reshape(truth.shape)
-        compared = Comparison(key, claimed, truth, self.tolerance, floor)
-        if claimed.shape != truth.shape:
-            return compared.misshapen()
-        if compared.is_right(claimed) or any(map(compared.matches, self._conventions)):
-            return None
-        fault = compared.plain_fault()
-        if network is None:
-            return fault or compared.one_sample() or Fault(None, compared.worst_entry())
-        # With one sample and one output, leaving out a slope only scales the gradient.
-        if fault and not fault.is_odd_multiple:
-            return fault
-        terms = None if fault else network.terms(key)
-        if terms is not None and (partial := compared.partial_sum(terms)):
-            return partial
-        bugs = self._all_bugs()
-        found = next(compared.faults_from(filter(compared.matches, bugs) if fault else bugs), fault)
-        found = found or compared.stepped_too_soon(self._drifts) or compared.one_sample()
-        return found or Fault(None, compared.worst_entry())
-
-    def _all_bugs(self) -> Iterator[Bug]:
-        """Each costs a backward pass, so it is made when first wanted, and then kept."""
-        yield from self._bugs
-        for bug in self._untried:
-            self._bugs.append(bug)
-            yield bug
-
-    @cached_property
-    def _untried(self) -> Iterator[Bug]:
-        return self.network.bugs() if self.network else iter(())
-
-    @cached_property
-    def _conventions(self) -> list[Bug]:
-        return list(self.network.conventions()) if self.network else []
-
-    @cached_property
-    def _drifts(self) -> list[Bug]:
-        return list(self.network.drifts()) if self.network else []
-
-    def _layers(self) -> dict[Key, int]:
-        """How far each array is from the loss. With no graph, W2 is taken to come after W1."""
-        if self.network:
-            return {key: self.network.layer_of(key) for key in self.arrays}
-        counts = {key: re.findall(r"\d+", key) for key in self.arrays if isinstance(key, str)}
-        if len(counts) == len(self.arrays) and all(counts.values()):
-            return {key: -int(found[0]) for key, found in counts.items()}
-        layers, layer = {}, 0
-        for key, array in self.arrays.items():
-            layer -= sum(length > 1 for length in array.shape) > 1 or array.shape[1:] == (1,)
-            layers[key] = layer
-        return layers
-
-
-def _try_on_values(loss: Loss, arrays: dict[Key, Array], here: float) -> tuple[Network | None, str]:
-    """The loss's graph, or else the reason that there is none."""
-    try:
-        if reference.is_too_large(loss, arrays):
-            return None, "f is too large to run on Values quickly; a smaller batch would say more"
-        result, leaves = reference.record(loss, arrays)
-        network = Network(result, leaves, arrays)
-    except Exception as error:  # f ran on plain arrays, so it is the Values that it cannot take
-        cause = textwrap.shorten(repr(str(error))[1:-1], 100, placeholder="…")
-        return None, f"f cannot run on Values ({type(error).__name__}: {cause})"
-    if not math.isclose(result.peek(), here, rel_tol=1e-6, abs_tol=1e-12):
-        return None, "f gives another loss on Values"
-    if not all(np.isfinite(gradient).all() for gradient in network.gradients.values()):
-        return None, "the chain rule meets an infinite slope in f"
-    return network, ""
-
-
-def _is_array(thing: Any, is_top: bool = False) -> bool:
-    """A list of plain numbers is an array inside a dict or a list, however deep its brackets."""
-    if isinstance(thing, (list, tuple)):
-        is_plain = all(_is_array(x) and not getattr(x, "ndim", 0) for x in thing)
-        return is_plain and bool(thing) and not is_top
-    return not isinstance(thing, Mapping)
-
-
-def _walk(tree: Any, path: tuple[Key, ...] = ()) -> Iterator[tuple[Key, Any]]:
-    if _is_array(tree, is_top=not path):
-        yield path[0] if len(path) == 1 else path or "params", tree
+    recording = record(loss, arrays, here)
+    if isinstance(recording, str):
+        reason, truths = recording, {key: by_differences(loss, arrays, key, here) for key in arrays}
     else:
-        for key, item in tree.items() if isinstance(tree, Mapping) else enumerate(tree):
-            yield from _walk(item, (*path, key))
+        reason, truths = "", recording.truths
+    largest = max(abs(truth.values).max(initial=0) for truth in truths.values())
+    if reason and not largest and any(map(np.any, claims.values())):
+        raise ValueError("f(params) does not change with params: does f use its argument?")
+
+    faults, wrong = dict[Key, Fault](), dict[Key, Comparison]()
+    for key, claimed in claims.items():
+        floor = 100 * tolerance**2 * largest
+        compared = Comparison(claimed, arrays[key].shape, truths[key], tolerance, floor)
+        if fault := compared.plain_fault():
+            faults[key] = fault
+        elif not compared.matches(truths[key].values):
+            wrong[key] = compared
+    net = Network(recording) if not isinstance(recording, str) and (faults or wrong) else None
+    layers = (
+        {key: max(net.layers_of(key), default=0) for key in arrays}
+        if net
+        else _layers_by_keys(arrays)
+    )
+    faults |= _diagnose(wrong, net)
+
+    rows = {
+        key: ArrayRow(key, array.shape, "right")
+        if key in claims
+        else ArrayRow(key, array.shape, "blank", note="No gradient was given.")
+        for key, array in arrays.items()
+    }
+    slips: dict[Key, Fault] = {}
+    for key in sorted(filter(faults.__contains__, arrays), key=lambda key: -layers[key]):
+        fault = faults[key]
+        nearer = [k for k, slip in slips.items() if layers[k] > layers[key] and slip.can_spread]
+        # A fault of its own is not put down to another.
+        causes = tuple(k for k in nearer if not fault.mistake or slips[k] == fault)
+        note = f"{fault.words[0].upper()}{fault.words[1:]}."
+        if causes:
+            note += f" It {'follows' if fault.mistake else 'may follow'} from {listed(causes)}."
+        else:
+            slips[key] = fault
+        rows[key] = ArrayRow(key, arrays[key].shape, "wrong", fault.mistake, note, causes)
+    return BackpropReport(list(rows.values()), [rows[key] for key in slips], reason)
 
 
-def _rebuilt(tree: Any, arrays: Iterator[Any], is_top: bool = True) -> Any:
-    """The form of `tree`, around other arrays."""
-    if _is_array(tree, is_top):
-        array = next(arrays)
-        return array if trees.is_array(tree) and array.ndim else array.tolist()
-    if isinstance(tree, Mapping):
-        return {key: _rebuilt(item, arrays, False) for key, item in tree.items()}
-    items = [_rebuilt(item, arrays, False) for item in tree]
-    return getattr(tree, "_make", type(tree))(items)
+def _diagnose(wrong: dict[Key, Comparison], net: Network | None) -> dict[Key, Fault]:
+    """Each array gets the fault that gives it, and that accounts for the most numbers in all."""
+    found = {key: [x.fault_from(ANY_FACTOR, 0 * x.truth.values)] for key, x in wrong.items()}
+    if net and wrong:
+        for grads in conventions(net):
+            wrong = {k: x for k, x in wrong.items() if not x.matches(grads[net.entries[k].flat])}
+        for bug in possible_bugs(net):
+            grads = net.backward(bug.cut, bug.added)
+            for key, compared in wrong.items():
+                found[key].append(compared.fault_from(bug, grads[net.entries[key].flat]))
+
+    def support(fault: Fault) -> int:
+        return sum(wrong[key].claimed.size for key in wrong if fault in found[key])
+
+    chosen = {}
+    for key, compared in wrong.items():
+        # Among so many tries, some factor would fit one or two numbers by chance.
+        likely = [x for x in found[key] if x and (support(x) > 2 or not x.is_fitted)]
+        best = max(likely, key=lambda x: (x.is_single, support(x)), default=None)
+        if not compared.claimed.any():
+            best = Fault("missing term", "it is all 0, so nothing has been added to it")
+        chosen[key] = best or compared.last_resort()
+    return chosen
 
 
-def _matching(params: Any, grads: Any, is_top: bool = True) -> Iterator[Any]:
-    """The gradient for each array, or None. That for "W1" may be under "dW1", beside others."""
-    if _is_array(params, is_top):
-        yield grads
-    elif grads is None:
-        yield from (None for _ in _walk(params))
-    elif isinstance(params, Mapping) and isinstance(grads, Mapping):
-        for key, item in params.items():
-            yield from _matching(item, grads.get(key, grads.get(f"d{key}")), False)
-    elif isinstance(params, Mapping) or isinstance(grads, Mapping):
+def _layers_by_keys(arrays: Arrays) -> dict[Key, int]:
+    """With no graph, W2 is taken to come after W1. Without numbers, each matrix starts a layer."""
+    numbers = {key: re.findall(r"\d+", key) if isinstance(key, str) else [] for key in arrays}
+    if all(numbers.values()):
+        return {key: int(found[0]) for key, found in numbers.items()}
+    starts = [np.squeeze(x).ndim > 1 or x.shape[1:] == (1,) for x in arrays.values()]
+    return dict(zip(arrays, np.cumsum(starts)))
+
+
+def _map_arrays(
+    function: Callable[[Key, object, object], object],
+    params: Any,
+    grads: Any,
+    path: tuple[Key, ...] = (),
+) -> object:
+    """The form of `params`, with `function(key, array, its gradient or None)` for each array.
+
+    The gradient for "W1" may be under "dW1", beside others.
+    """
+    is_dict = isinstance(params, Mapping)
+    if not (is_dict or isinstance(params, (list, tuple))) or (path and _is_plain_list(params)):
+        return function(path[0] if len(path) == 1 else path or "params", params, grads)
+    if grads is None:
+        grads = {} if is_dict else [None] * len(params)
+    if is_dict != isinstance(grads, Mapping):
         raise ValueError("grads must match params, but only one of them is a dict")
-    elif not hasattr(grads, "__len__") or len(grads) != len(params):
+    if is_dict:
+        return {
+            key: _map_arrays(function, item, grads.get(key, grads.get(f"d{key}")), (*path, key))
+            for key, item in params.items()
+        }
+    if not hasattr(grads, "__len__") or len(grads) != len(params):
         raise ValueError(f"grads must match params, which has a list of {len(params)} arrays")
-    else:
-        for item, gradient in zip(params, grads):
-            yield from _matching(item, gradient, False)
+    items = [_map_arrays(function, *pair, (*path, i)) for i, pair in enumerate(zip(params, grads))]
+    return getattr(params, "_make", type(params))(items)
 
 
-def _numbers(array: Any, owner: str, key: Key) -> Array:
+def _is_plain_list(thing: object) -> bool:
+    """A list of plain numbers is one array, however deep its brackets."""
+    if isinstance(thing, (list, tuple)):
+        return bool(thing) and all(map(_is_plain_list, thing))
+    return not (isinstance(thing, Mapping) or getattr(thing, "ndim", False))
+
+
+def _numbers(array: object, owner: str, key: Key) -> Array:
     try:
-        numbers = np.asarray(array)
-    except ValueError:  # rows of unequal length
-        numbers = np.array(None)
-    if numbers.dtype.kind not in "iuf":
-        raise TypeError(f"{listed([key])} in {owner} must be an array of real numbers")
-    return numbers.astype(float)
+        return np.asarray(array).astype(float, casting="same_kind")
+    except (TypeError, ValueError):
+        raise TypeError(f"{listed([key])} in {owner} must be an array of real numbers") from None

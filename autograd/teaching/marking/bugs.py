@@ -1,195 +1,180 @@
-"""The gradients that a backward pass would give with one of the usual bugs in it."""
+"""The single changes to a backward pass that may be a student's bug.
+
+Each is a change to the slopes at one site in the student's code. They are scaled, left out, read
+from the wrong numbers, or swapped for a wrong formula from the catalogue.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
-from itertools import chain
-from typing import Any, NamedTuple
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from ...engine import Value
-from ...numerics import floats
-from ...numerics.chain_rule import pull_back
-from ...numerics.wide import float_slopes
-from ..model.graph import Graph, name_of
-from ..notation.names import shown
-from .catalogue import Mistake
-from .formulas import PRODUCTS, partner
-from .reference import Array, Key
+from ..notation.expressions import evaluate
+from .catalogue import ACTIVATIONS, Mistake, Unit, Variant, activation_slope, wrong_slopes
+from .network import Edges, Network
+from .report import listed
+from .true_gradients import Array, Indices
 
-Slopes = dict[Value, list[float]]  # for the nodes whose slopes a bug changes
-
-
-class Activation(NamedTuple):
-    function: Callable[[float], float]
-    slope: Callable[[float], float]  # from the output
-
-
-ACTIVATIONS = {
-    "sigmoid": Activation(floats.sigmoid, lambda a: a * (1 - a)),
-    "tanh": Activation(math.tanh, lambda a: 1 - a * a),
-    "ReLU": Activation(floats.relu, lambda a: float(a > 0)),
-}
-
-
-class Unit(NamedTuple):
-    z: Value
-    a: Value
-    activation: str
+MOST_TRIES = 30  # of the samples that may be left out, or the steps at which time may be cut short
 
 
 class Bug(NamedTuple):
-    mistake: Mistake | None  # None for a convention that is as right as the engine's
+    """Some edges cut, and some added. See `Network.backward`.
+
+    With no `mistake`, the edges that are cut may have been scaled by any factor instead. The factor
+    then names the mistake, and `words` say what was scaled.
+    """
+
+    mistake: Mistake | None
     words: str
-    gradients: Mapping[Key, Array]
+    cut: ArrayLike = False
+    added: Edges = 0, 0, 0
 
 
-class Network:
-    """A loss's graph, seen as arrays and layers."""
+def possible_bugs(net: Network) -> Iterator[Bug]:
+    """Of two that fit equally well, the earlier is the better way to say it."""
+    # A penalty is what reaches the parameters without passing through a neuron.
+    to_parameter = net.heights[net.bottoms] == 0
+    uses = to_parameter & (net.layers > 0)
+    yield Bug(None, "the penalty's gradient", to_parameter & ~uses)
+    yield Bug(None, "the gradient without the penalty", uses)
+    yield from _in_activations(net)
+    yield from _in_last_layer(net)
+    yield from _in_products(net)
+    yield from _in_sums(net, uses)
+    yield from _at_any_site(net)
 
-    def __init__(self, loss: Value, leaves: Mapping[Key, list[Value]], arrays: Mapping[Key, Array]):
-        self.graph = Graph(loss, [leaf for array in leaves.values() for leaf in array])
-        self.leaves, self.arrays = leaves, arrays
-        self.gradients = self._as_arrays(self.graph.gradients.__getitem__)
 
-    @cached_property
-    def layers(self) -> dict[Value, int]:
-        """For each node, how many layers of weights lie between it and the loss."""
-        layers = dict.fromkeys(self.graph.names, 0)
-        for node in reversed(self.graph.nodes):
-            parents = node.parents
-            is_layer = name_of(node) in PRODUCTS and any(not parent.op for parent in parents)
-            for parent in parents:
-                layers[parent] = max(layers[parent], layers[node] + (is_layer and bool(parent.op)))
-        return layers
+def conventions(net: Network) -> Iterator[Array]:
+    """Other right gradients: at exactly 0, a ReLU's slope may be taken as 0 or as 1."""
+    a = _activations(net, "relu")
+    z = net.sources[a]
+    for is_on in np.greater, np.greater_equal:
+        yield net.backward(np.isin(net.tops, a), (a, z, is_on(net.values[z], 0)))
 
-    def layer_of(self, key: Key) -> int:
-        return max((self.layers[leaf] for leaf in self.leaves[key]), default=0)
 
-    @cached_property
-    def units(self) -> list[Unit]:
-        """Activations, known by their numbers, so that 1 / (1 + np.exp(-z)) is a sigmoid too."""
-        source: dict[Value, Value] = {}  # the one node that each is a function of
-        units: dict[Value, Unit] = {}
-        for node in self.graph.nodes:
-            sources = {source[parent] for parent in node.parents}
-            is_new = len(sources) != 1 or not next(iter(sources)).op
-            z = source[node] = node if is_new else sources.pop()
-            if is_new or z in units:
-                continue
-            for name, activation in ACTIVATIONS.items():
-                if math.isclose(node.peek(), activation.function(z.peek()), rel_tol=1e-11):
-                    units[z] = Unit(z, node, name)
-        return list(units.values())
+def _activations(net: Network, name: str) -> Indices:
+    """They are known by their numbers, so 1 / (1 + np.exp(-z)) is a sigmoid too."""
+    z, sites = net.values[net.sources], net.site_of
+    is_function = net.sources != np.arange(len(z))
+    fits = np.isclose(net.values, ACTIVATIONS[name](z), 1e-11, 1e-15)
+    # Many functions are 0 at 0, so there only the operation tells.
+    shows = (z != 0) | [site.operation in ("maximum", "where", name) for site in net.sites]
+    found = np.setdiff1d(sites[is_function & shows], sites[is_function & ~fits])
+    return np.flatnonzero(is_function & np.isin(sites, found))
 
-    def conventions(self) -> Iterator[Bug]:
-        """At exactly 0, a ReLU's slope may be taken as 0 or as 1."""
-        kinks = [u for u in self.units if u.activation == "ReLU" and u.z.peek() == 0]
-        for slope in (0.0, 1.0) if kinks else ():
-            yield self._bug(None, "", {u.a: self._with_slope(u, slope) for u in kinks})
 
-    def bugs(self) -> Iterator[Bug]:
-        """Those that spoil every gradient behind some layer."""
-        depths = sorted({self.layers[unit.a] for unit in self.units})
-        groups = [[unit for unit in self.units if self.layers[unit.a] == d] for d in depths]
-        groups += [list(chain(*groups[i:])) for i in (0, 1) if len(groups) > i + 1]
-        for units in groups:
-            yield from self._in_slopes(units)
-        for key, array in self.arrays.items():
-            if array.ndim == 2 and array.shape[0] == array.shape[1] > 1:
-                used = dict(zip(self.leaves[key], array.T.ravel().tolist()))
-                words = f"the gradient goes back through {shown(str(key))} the wrong way round"
-                yield self._bug("wrong operand", f"{words}: check its .T", self._reading(used))
-        sums = {unit.a: unit.z.peek() for unit in self.units}
-        words = "it takes the layer's inputs from before their activation: z for a"
-        yield self._bug("wrong operand", words, self._reading(sums))
+def _in_activations(net: Network) -> Iterator[Bug]:
+    """In one layer, or in it and in all the layers behind it."""
+    for name in ACTIVATIONS:
+        a = _activations(net, name)
+        z, sites = net.sources[a], net.site_of[a]
+        units = zip(net.values[z], net.values[a])
+        found = (wrong_slopes(name, Unit(*x), 0, activation_slope(name, *x)) for x in units)
+        for mistake, words, slopes in _evaluated(found):
+            for site in np.unique(sites):
+                for some in sites == site, sites <= site:
+                    yield Bug(mistake, words, np.isin(net.tops, a[some]), (a, z, slopes * some))
 
-    def drifts(self) -> Iterator[Bug]:
-        """How the gradients change, for each unit of rate, if an array is stepped too soon."""
-        for key, array in self.arrays.items():
-            if array.ndim > 1:
-                stepped = (array - self.gradients[key]).ravel().tolist()
-                words = f"it goes back through {shown(str(key))} after that has been updated"
-                used = self._reading(dict(zip(self.leaves[key], stepped)))
-                bug = self._bug("updated weight", words, used)
-                drift = {k: bug.gradients[k] - true for k, true in self.gradients.items()}
-                yield bug._replace(gradients=drift)
 
-    def terms(self, key: Key) -> Array | None:
-        """What each use of the array adds to its gradient: one row for each sample, as a rule."""
-        columns = []
-        for leaf in self.leaves[key]:
-            column = []
-            for user in self.graph.users[leaf]:
-                slopes = zip(user.sources()[0], self._slopes[user])
-                slope = sum(slope for parent, slope in slopes if parent is leaf)
-                column.append(self.graph.gradients[user] * slope)
-            columns.append(column)
-        if len({len(column) for column in columns}) != 1 or len(columns[0]) < 2:
-            return None
-        return np.array(columns).T.reshape(-1, *self.arrays[key].shape)
+def _in_last_layer(net: Network) -> Iterator[Bug]:
+    """After a cross-entropy, the last layer's δ is p − t times each sample's share of the loss.
 
-    def _in_slopes(self, units: list[Unit]) -> Iterator[Bug]:
-        names = " and ".join(dict.fromkeys(unit.activation for unit in units))
+    That holds however the softmax or the sigmoid is written, so only the numbers are read.
+    """
+    units = defaultdict(list)
+    for neuron in net.neurons:
+        weight, last = net.find([neuron.weights[0], net.neurons[-1].weights[0]])
+        if net.sites[weight] == net.sites[last]:
+            units[weight].append(net.index[neuron.z])
+    if len(set(map(len, units.values()))) != 1:
+        return
+    nodes = np.transpose([units[weight] for weight in sorted(units)])  # a row for each sample
+    z, delta = net.values[nodes], net.grads[nodes]
+    name, p, t = "sigmoid", ACTIVATIONS["sigmoid"](z), 1.0 * (delta < 0)
+    if abs(delta.sum(1)).max() < 1e-9 * abs(delta).max():  # as only a softmax's δs do
+        name, p = "softmax", np.exp(z - np.logaddexp.reduce(z, 1)[:, None])
+        t = 1.0 * (delta == delta.min(1)[:, None])
+    samples = [
+        SimpleNamespace(x=z.item, p=p.item, t=t.item, chosen=t.argmax(), n_logits=len(z))
+        for z, p, t in zip(z, p, t)
+    ]
+    found = (
+        wrong_slopes("cross_entropy", x, k, x.p(k) - x.t(k))
+        for x in samples
+        for k in range(len(units))
+    )
+    for mistake, words, slopes in _evaluated(found):
+        change = delta * (slopes.reshape(z.shape) / (p - t) - 1)
+        yield Bug(mistake, words.replace("softmax", name), added=(net.loss, nodes, change))
+    words = f"δ is taken to be p − t, which is right only for one {name} and then a cross-entropy"
+    for n in 1, len(z):
+        yield Bug("wrong formula", words, added=(net.loss, nodes, (p - t) / n - delta))
 
-        def bug(mistake: Mistake, words: str, slope: Callable[[Activation, Unit], float]) -> Bug:
-            slopes = {u.a: self._with_slope(u, slope(ACTIVATIONS[u.activation], u)) for u in units}
-            return self._bug(mistake, words, slopes)
 
-        yield bug("missing factor", f"the slope of the {names} is left out", lambda f, u: 1.0)
-        words = f"the slope of the {names} is taken at its output a, not at z"
-        yield bug("wrong operand", words, lambda f, u: f.slope(f.function(u.a.peek())))
-        words = f"the slope of the {names} is worked from z, by the formula that is meant for a"
-        yield bug("wrong operand", words, lambda f, u: f.slope(u.z.peek()))
-        words = f"the output of the {names} is used in place of its slope"
-        yield bug("wrong formula", words, lambda f, u: u.a.peek())
-        words = f"the slope of the {names} is put in twice"
-        yield bug("wrong formula", words, lambda f, u: f.slope(u.a.peek()) ** 2)
-        for name, other in ACTIVATIONS.items():
-            if name != names:
-                words = f"the slope of the {names} is worked by the formula for {name}"
-                yield bug("wrong formula", words, lambda f, u, g=other: g.slope(u.a.peek()))  # type: ignore[misc]
+def _in_products(net: Network) -> Iterator[Bug]:
+    """The slope of w·x in x is w, and in w it is x. The backward pass may read other numbers."""
+    values = net.values
+    terms = [term for x in net.neurons for term in x.terms if isinstance(term[1].operand, Value)]
+    nodes = net.find(node for w, x in terms for node in (w.user, w.operand, x.operand))
+    nodes = nodes.reshape(-1, 3)
+    for key, entries in net.entries.items():
+        name, (users, w, x) = listed([key]), nodes[np.isin(nodes[:, 1], entries)].T
+        words = f"it goes back through {name} after that has been updated, at a rate of"
+        yield Bug("updated weight", words, added=(users, x, -net.grads[w]))
+        if entries.shape == entries.T.shape:
+            change = 0 * values
+            change[entries] = values[entries.T] - values[entries]
+            words = f"the gradient goes back through {name} the wrong way round: check its .T"
+            yield Bug("wrong operand", words, added=(users, x, change[w]))
+        # With the edges back in time cut, each pass carries the one before it one step further.
+        cut, grads = np.isin(net.tops, users) & np.isin(net.bottoms, x), 0 * values
+        for steps in range(min(len(net.layers_of(key) - {0}) - 1, MOST_TRIES) if len(x) else 0):
+            added = net.loss, x, grads[users] * values[w]
+            words = f"it is cut short in time, after {steps} of the steps back through {name}"
+            yield Bug("missing term", words, cut, added)
+            grads = net.backward(cut, added)
+    users, w, x = nodes.T
+    words = "it takes the layer's inputs from before their activation: z for a"
+    yield Bug("wrong operand", words, added=(users, w, values[net.sources[x]] - values[x]))
 
-    def _with_slope(self, unit: Unit, wanted: float) -> list[float]:
-        """Slopes for the activation's last node that make the whole of it have this slope."""
-        parents = unit.a.sources()[0]
-        if unit.activation == "ReLU":
-            first = next((i for i, parent in enumerate(parents) if parent is unit.z), None)
-            return [wanted * (i == first) for i in range(len(parents))]
-        true = ACTIVATIONS[unit.activation].slope(unit.a.peek())
-        return [slope * wanted / true if true else slope for slope in self._slopes[unit.a]]
 
-    def _reading(self, used: Mapping[Value, float]) -> Slopes:
-        """The slopes of products, if the backward pass reads other numbers for these factors."""
-        changed: Slopes = {}
-        for node in {user for factor in used for user in self.graph.users[factor]}:
-            if name_of(node) in PRODUCTS:
-                slopes = changed[node] = list(self._slopes[node])
-                for place, parent in enumerate(node.sources()[0]):
-                    other = partner(node, place)
-                    if parent is not None and parent in used and other is not None:
-                        slopes[other] = used[parent]
-        return changed
+def _in_sums(net: Network, uses: NDArray[np.bool_]) -> Iterator[Bug]:
+    """A parameter's gradient is a sum, with a term for each sample or time step that uses it."""
+    counters = defaultdict[int, Iterator[int]](lambda: itertools.count(1))
+    turns = 0 * net.layers
+    turns[uses] = [next(counters[x]) for x in net.bottoms[uses]]
+    for what, numbers in ("sample", turns), ("time step", net.layers * uses):
+        n = numbers.max(initial=0)
+        for i in [*range(1, min(n, MOST_TRIES)), n]:
+            which = {1: "the first", n: "the last"}.get(i, f"number {i}")
+            yield Bug(
+                "missing term", f"it has one {what} only: {which} of {n}", uses & (numbers != i)
+            )
+            yield Bug("missing term", f"it leaves out one {what}: {which} of {n}", numbers == i)
 
-    @cached_property
-    def _slopes(self) -> Slopes:
-        return {n: float_slopes(n.op, n.sources()[1]) if n.op else [] for n in self.graph.nodes}
 
-    def _bug(self, mistake: Mistake | None, words: str, changed: Slopes) -> Bug:
-        slopes, nodes = self._slopes | changed, self.graph.nodes
-        seeds, wanted = {self.graph.result.order: 1.0}, {node.order for node in nodes}
+def _at_any_site(net: Network) -> Iterator[Bug]:
+    """Whatever the operation is, its slope may be scaled or left out."""
+    tops, bottoms = net.site_of[net.tops], net.site_of[net.bottoms]
+    for top, bottom in sorted(set(zip(tops, bottoms)), reverse=True):
+        site, below, cut = net.sites[top], net.sites[bottom], (tops == top) & (bottoms == bottom)
+        name = f"the {site.operation} that follows {listed(sorted(site.arrays, key=str))}"
+        yield Bug(None, f"the path from {name} back to its {below.operation or 'parameter'}", cut)
+        yield Bug(
+            "missing factor", f"the slope of {name} is left out", cut, (net.tops, net.bottoms, cut)
+        )
 
-        def slopes_at(node: Value, *_: Any) -> list[float]:
-            return slopes[node]
 
-        found = pull_back(nodes, seeds, slopes_at, wanted)
-        return Bug(mistake, words, self._as_arrays(lambda leaf: found.get(leaf.order, 0.0)))
-
-    def _as_arrays(self, gradient_of: Callable[[Value], float]) -> dict[Key, Array]:
-        return {
-            key: np.reshape([gradient_of(leaf) for leaf in leaves], self.arrays[key].shape)
-            for key, leaves in self.leaves.items()
-        }
+def _evaluated(found: Iterable[Iterable[Variant]]) -> Iterator[tuple[Mistake, str, Array]]:
+    """From the catalogue's list for each node, each mistake with its numbers for all the nodes."""
+    for alike in zip(*found):
+        numbers = [evaluate(variant.formula, lambda x: x.value) for variant in alike]
+        yield alike[0].mistake, alike[0].words, np.array(numbers)

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from ... import operations
 from ..model.forms import SLOPES, Site
-from ..notation.expressions import Call, Expression, Power, minus, negative, over, times
+from ..notation.expressions import Call, Expression, Power, minus, negative, over, plus, times
 
 Mistake = Literal[
     "sign",
@@ -119,6 +119,14 @@ def _of_cross_entropy(site: Site, k: int, right: Expression) -> Iterator[Variant
     yield Variant("wrong operand", words, minus(site.x(k), t))
     words = "the class's number is used in place of a one-hot target"
     yield Variant("wrong operand", words, minus(p, float(site.chosen)))
+    classes = range(site.n_logits)
+    exps = [Call(operations.exp, (site.p(j),)) for j in classes]
+    words = "the softmax is applied twice"
+    yield Variant("wrong formula", words, minus(over(exps[k], plus(*exps)), t))
+    mean = plus(*[times(site.p(j), minus(site.p(j), site.t(j))) for j in classes])
+    words = "p − t goes back through the softmax, though it already holds softmax's slopes"
+    yield Variant("wrong formula", words, times(p, minus(right, mean)))
+    yield Variant("missing factor", "the slope of the softmax is left out", negative(over(t, p)))
 
 
 def _title(name: str) -> str:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,143 +9,124 @@ import numpy as np
 from ..notation.names import number
 from .bugs import Bug
 from .catalogue import Mistake
-from .reference import Array, Key, Truth
+from .true_gradients import Array, Truth
+
+ANY_FACTOR = Bug(None, "it", cut=True)  # the whole gradient may be scaled
 
 
 class Fault(NamedTuple):
     mistake: Mistake | None
     words: str
     can_spread: bool = True  # to the layers behind this one
-    is_odd_multiple: bool = False
+    is_fitted: bool = False  # whether a factor was chosen to make it fit
+    is_single: bool = True  # whether it is one bug, and not two
 
 
-class Comparison:
-    def __init__(self, key: Key, claimed: Array, truth: Truth, tolerance: float, floor: float):
-        """`tolerance` is relative to the array's size, and anything below `floor` counts as 0."""
-        self.key, self.claimed, self.truth = key, claimed, truth
-        self.tolerance, self.floor = tolerance, floor
+class Comparison(NamedTuple):
+    claimed: Array
+    shape: tuple[int, ...]  # that it should have
+    truth: Truth
+    tolerance: float  # relative to its largest entry
+    floor: float  # anything smaller counts as 0
 
-    def is_right(self, gradient: Array) -> bool:
-        return self._agree(self.truth.measure(gradient), self.truth.values)
-
-    def matches(self, bug: Bug) -> bool:
-        return self._agree(self.claimed.ravel(), bug.gradients[self.key].ravel())
-
-    def misshapen(self) -> Fault:
-        claimed, shape = self.claimed, self.truth.shape
-        words = f"it has the wrong shape, {claimed.shape} for {shape}"
-        if claimed.ndim == 2 and claimed.T.shape == shape and self._multiple(claimed.T):
-            return Fault("wrong operand", f"it is transposed, so {words}", False)
-        if claimed.size == np.prod(shape) and self.is_right(claimed):
-            words += ", though its numbers are right"
-        for axis in range(claimed.ndim):
-            total = claimed.sum(axis)
-            if claimed.size > total.size == np.prod(shape) and self._multiple(total):
-                words += f": it is not summed over the samples, axis {axis}"
-                break
-        return Fault("wrong shape", words, False)
+    def matches(self, values: Array, claimed: Array | None = None, factor: float = 1.0) -> bool:
+        """Whether the student's array, or another in its place, has these values."""
+        measured = self.truth.measure(self.claimed if claimed is None else claimed)
+        size = abs(measured)
+        allowed = self.tolerance * (size + size.max(initial=0)) + self.floor
+        return bool((abs(measured - values) <= allowed + self.truth.doubt * abs(factor)).all())
 
     def plain_fault(self) -> Fault | None:
-        """One that shows in this array alone."""
+        """One that leaves nothing to search for."""
         claimed = self.claimed
-        if not np.isfinite(claimed).all():
-            return Fault(None, "it holds NaN or infinity")
-        if not claimed.any():
-            return Fault("missing term", "it is all 0, so nothing has been added to it")
-        if ratio := self._multiple(claimed):
-            mistake: Mistake = "sign" if ratio < 0 else "scale"
-            return Fault(mistake, self._scaled(ratio), is_odd_multiple=not self._is_round(ratio))
-        if claimed.ndim == 2 and claimed.T.shape == claimed.shape and self._multiple(claimed.T):
-            return Fault("wrong operand", "it is transposed", False)
-        if claimed.ndim == 2 and self.is_right(claimed.reshape(claimed.shape[::-1]).T):
-            return Fault("wrong operand", "it is the transpose, reshaped to fit", False)
-        return None
+        if claimed.size == 1 == np.prod(self.shape) or claimed.shape == self.shape:
+            return None if np.isfinite(claimed).all() else Fault(None, "it holds NaN or infinity")
+        words = f"it has the wrong shape, {claimed.shape} for {self.shape}"
+        if self._is_transposed():
+            return Fault("wrong operand", f"it is transposed, so {words}", False)
+        if self._is_multiple(claimed):
+            words += ", though its numbers are in the right order"
+        elif axes := [i for i in range(claimed.ndim) if self._is_multiple(claimed.sum(i))]:
+            words += f": it is not summed over the samples, axis {axes[0]}"
+        return Fault("wrong shape", words, False)
 
-    def partial_sum(self, terms: Array) -> Fault | None:
-        """`terms` are what each sample, or each other use of the array, adds to the gradient."""
-        count, whole = len(terms), terms.sum(0)
-        for i in reversed(range(count)):
-            which = {0: "the first", count - 1: "the last"}.get(i, f"number {i + 1}")
-            ratio = self._ratio(self.claimed.ravel(), terms[i].ravel())
-            if any(abs(ratio - n) < 1e-4 * n for n in (1, count, count - 1, 1 / count)):
-                words = f"it has one sample only, or one use: {which} of {count} that add up"
-                return Fault("missing term", words)
-            if self._agree(self.claimed.ravel(), (whole - terms[i]).ravel()):
-                words = f"it leaves out {which} of its {count} terms: a sample, or a penalty"
-                return Fault("missing term", words)
-        return None
-
-    def one_sample(self) -> Fault | None:
-        """One sample gives a weight matrix a gradient of rank 1, and several do not."""
-        entries = self.truth.entries
-        if entries.ndim != 2 or min(entries.shape) < 2:
+    def fault_from(self, bug: Bug, changed: Array) -> Fault | None:
+        """What to say, if the student has that bug. `changed` is the gradient that it gives."""
+        true = self.truth.values
+        if bug.mistake == "updated weight":  # `changed` is for a rate of 1
+            rate = self._factor(self.claimed, changed - true, true) or 0
+            return (
+                Fault(bug.mistake, f"{bug.words} {number(rate)}", is_fitted=True)
+                if rate > 0
+                else None
+            )
+        part, rest = (changed, 0.0) if bug.mistake else (true - changed, changed)
+        if (factor := self._factor(self.claimed, part, rest)) is None:
             return None
-        true = self.truth.values[: entries.size].reshape(entries.shape)
-        if _flatness(self.claimed) < self.tolerance / 100 and _flatness(true) > 1e-3:
-            return Fault("missing term", "it has rank 1, as if from one sample only")
+        mistake, words = _scaled(factor)
+        if not bug.mistake:
+            return Fault(mistake, f"{bug.words} {words}", is_fitted=bug is not ANY_FACTOR)
+        if factor == 1:
+            return Fault(bug.mistake, bug.words)
+        return Fault(bug.mistake, f"{bug.words}; also, it {words}", is_fitted=True, is_single=False)
+
+    def last_resort(self) -> Fault:
+        """What the array alone shows, when no bug gives it."""
+        claimed, entries, true = self.claimed, self.truth.entries, self.truth.values
+        if self._is_transposed():
+            return Fault("wrong operand", "it is transposed", False)
+        if min(entries.shape, default=0) > 1 and entries.ndim == 2:
+            if self._is_multiple(claimed.reshape(self.shape[::-1]).T):
+                return Fault("wrong operand", "it is the transpose, reshaped to fit", False)
+            # One sample gives a weight matrix a gradient of rank 1, and several do not.
+            block = true[: entries.size].reshape(entries.shape)
+            if _rank(claimed, self.tolerance) == 1 < _rank(block, 1e-3):
+                return Fault("missing term", "it has rank 1, as if from one sample only")
+        measured = self.truth.measure(claimed)
+        if (worst := abs(measured - true).argmax()) >= entries.size:
+            return Fault(None, "it is off in entries that were only checked together")
+        place = list(map(int, np.unravel_index(entries.flat[worst], self.shape)))
+        words = f"is {number(measured[worst])}, not {number(true[worst])}"
+        return Fault(None, f"entry {place} {words}" if place else f"it {words}")
+
+    def _is_transposed(self) -> bool:
+        transposed = self.claimed.T
+        return (
+            transposed.ndim == 2
+            and transposed.shape == self.shape
+            and self._is_multiple(transposed)
+        )
+
+    def _is_multiple(self, array: Array) -> bool:
+        return array.size == np.prod(self.shape) and bool(self._factor(array, self.truth.values))
+
+    def _factor(self, claimed: Array, part: Array, rest: Array | float = 0.0) -> float | None:
+        """The round number k that makes `claimed` equal to rest + k × part, if there is one.
+
+        It must be round, since with one sample and one output any bug gives some multiple.
+        """
+        k = np.float64((self.truth.measure(claimed) - rest) @ part / (part @ part))
+        for factor in (
+            np.rint(k),
+            1 / np.rint(1 / k),
+            float(f"{k:.2g}"),
+            1 / np.float64(f"{1 / k:.2g}"),
+        ):
+            if np.isfinite(factor) and self.matches(rest + factor * part, claimed, factor or 1):
+                return float(factor)
         return None
 
-    def faults_from(self, bugs: Iterable[Bug]) -> Iterator[Fault]:
-        for bug in bugs:
-            if self.matches(bug):
-                yield Fault(bug.mistake, bug.words)
-                continue
-            ratio = self._ratio(self.claimed.ravel(), bug.gradients[self.key].ravel())
-            if ratio and self.claimed.size > 2:
-                yield Fault(bug.mistake, f"{bug.words}; also, {self._scaled(ratio)}")
 
-    def stepped_too_soon(self, drifts: Iterable[Bug]) -> Fault | None:
-        error = self.claimed.ravel() - self.truth.values
-        for drift in drifts if self.claimed.size > 1 else ():
-            if (rate := self._ratio(error, drift.gradients[self.key].ravel())) > 0:
-                return Fault(drift.mistake, f"{drift.words}, at a rate of {number(rate, 3)}")
-        return None
-
-    def worst_entry(self) -> str:
-        entries, true = self.truth.entries.ravel(), self.truth.values
-        errors = np.abs(self.truth.measure(self.claimed) - true)[: len(entries)]
-        worst = int(errors.argmax())
-        if errors[worst] <= self._allowed(true)[worst]:
-            return "it is off in entries that were only checked together"
-        place = ", ".join(map(str, np.unravel_index(entries[worst], self.truth.shape)))
-        claimed = number(self.claimed.flat[entries[worst]])
-        return f"{f'entry [{place}]' if place else 'it'} is {claimed}, not {number(true[worst])}"
-
-    def _multiple(self, gradient: Array) -> float:
-        return self._ratio(self.truth.measure(gradient), self.truth.values)
-
-    def _ratio(self, claimed: Array, true: Array) -> float:
-        """The number that makes one of the other, or 0 if there is none."""
-        if np.abs(true).max() <= self.floor:
-            return 0.0
-        ratio = float(claimed @ true / (true @ true))
-        if not (ratio and self._agree(claimed / ratio, true)):
-            return 0.0
-        # Any lone number is some multiple of another, so only a round multiple tells.
-        is_lone = np.count_nonzero(np.abs(true) > self.floor) == 1
-        return ratio if self._is_round(ratio) or not is_lone else 0.0
-
-    def _is_round(self, ratio: float) -> bool:
-        size = max(abs(ratio), 1 / abs(ratio))
-        return math.isfinite(size) and abs(size - round(size)) < 10 * self.tolerance * size
-
-    def _agree(self, claimed: Array, true: Array) -> bool:
-        return bool((np.abs(claimed - true) <= self._allowed(true)).all())
-
-    def _allowed(self, true: Array) -> Array:
-        size = np.abs(true)
-        relative: Array = self.tolerance * (size + size.max(initial=0))
-        return relative + self.floor + self.truth.doubt
-
-    def _scaled(self, ratio: float) -> str:
-        times = number(max(abs(ratio), 1 / abs(ratio)), 4)
-        size = f"it is {times} times too {'large' if abs(ratio) > 1 else 'small'}"
-        if ratio > 0:
-            return size
-        return "it has the wrong sign" + (f", and {size}" if times != "1" else "")
+def _scaled(factor: float) -> tuple[Mistake, str]:
+    """The mistake of multiplying a gradient by this, and the words for it."""
+    if not factor:
+        return "missing term", "is left out"
+    times = number(max(abs(factor), 1 / abs(factor)), 4)
+    size = f"is {times} times too {'large' if abs(factor) > 1 else 'small'}"
+    if factor > 0:
+        return "scale", size
+    return "sign", "has the wrong sign" + f", and {size}" * (factor != -1)
 
 
-def _flatness(matrix: Array) -> float:
-    """The second singular value over the first, which is 0 at rank 1."""
-    first, second = np.linalg.svd(matrix, compute_uv=False)[:2]
-    return float(second / first)
+def _rank(matrix: Array, tolerance: float) -> int:
+    return int(np.linalg.matrix_rank(matrix, tolerance * abs(matrix).max()))

@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 import pytest
+from backward_passes import KINDS, outcome
 
 import autograd as ag
 
@@ -255,3 +256,69 @@ def test_a_relu_that_leaves_its_dead_units_out_of_the_graph(monkeypatch):
     assert ag.check_backprop(*homework(None, "relu")).ok
     assert list(mistakes(ag.check_backprop(*homework("no slope", "relu")))) == HIDDEN
     assert mistakes(ag.check_backprop(*homework("last sample", "relu")))["W1"] == "missing term"
+
+
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate(KINDS)))
+def test_each_kind_of_bug_is_named_in_a_style_of_its_own(seed, kind):
+    assert outcome(kind, seed) == "named"
+    _, network, needs = KINDS[kind]
+    assert ag.check_backprop(*network(None, seed, **needs)).ok
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("no penalty", "The penalty's gradient is left out."),
+        ("penalty halved", "The penalty's gradient is 2 times too small."),
+        ("penalty negated", "The penalty's gradient has the wrong sign."),
+        ("1/N lost", "The gradient without the penalty is"),
+        ("softmax twice", "The softmax is applied twice."),
+        ("labels not one-hot", "one-hot"),
+        ("two time steps", "cut short in time, after 1 of the steps back through Wh"),
+    ],
+)
+def test_the_note_says_what_the_bug_is(kind, words):
+    _, network, needs = KINDS[kind]
+    assert words in ag.check_backprop(*network(kind, 4, **needs)).slips[0].note
+
+
+def test_a_gradient_of_0_is_not_right_just_because_the_weights_start_at_0():
+    X, y = np.array([[1.0, 2.0], [-1.0, 0.5], [0.3, 0.4]]), np.array([1.0, -1.0, 1.0])
+    for f in (
+        lambda p: np.sum(np.log(1 + np.exp(-y * (X @ p["w"])))),
+        lambda p: np.sum((np.tanh(X @ p["w"]) - y) ** 2),
+    ):
+        assert not ag.check_backprop(f, {"w": np.zeros(2)}, {"w": np.zeros(2)}).ok
+
+
+class Model:
+    def __init__(self):
+        self.W, self.mean, self.losses = np.array([1.0, 2.0]), np.zeros(2), []
+        self.own = ag.Value(3.0)
+
+    def loss(self, p):
+        self.W = p["W"]
+        self.cache = (self.W**2,)
+        self.mean = 0.9 * self.mean + 0.1 * self.W
+        self.losses.append(np.sum(self.cache[0]))
+        return self.losses[-1]
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_the_users_objects_are_left_holding_numbers(is_wrapped):
+    model = Model()
+    W = model.W
+    f = (lambda p: model.loss(p)) if is_wrapped else model.loss
+    assert ag.check_backprop(f, {"W": W}, {"W": 2 * W}).method == "backpropagation"
+    assert model.W is W and isinstance(model.own, ag.Value)
+    assert model.cache[0].dtype == model.mean.dtype == float
+    assert all(isinstance(loss, float) for loss in model.losses)
+
+
+def test_a_loss_that_writes_into_its_argument_is_given_only_copies():
+    def f(p):
+        p["w"] *= 2
+        return np.sum(p["w"])
+
+    params = {"w": np.ones(2)}
+    assert ag.check_backprop(f, params, {"w": [2, 2]}).ok and params["w"].tolist() == [1, 1]
