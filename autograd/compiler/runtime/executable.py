@@ -117,13 +117,11 @@ class Batched(_Executable):
         inputs = [np.require(table, np.float64, ["C", "A"]) for table in tables]
         assert [table.shape for table in inputs] == [(n, width) for width in self.inputs]
         assert len(shared) == self.program.counts["shared"]
-        if (tier := self.count(n)) is tiers.compiled:
-            results, failed = self._in_lanes(inputs, shared)
-        else:
-            results, failed = self._row_by_row(tier, inputs, shared)
-        if self.summed and failed:
-            others = [np.delete(table, failed, axis=0) for table in inputs]
-            results = self.run(others, shared)[0]
+        tier = self.count(n)
+        run = self._in_lanes if tier is tiers.compiled else functools.partial(self._by_row, tier)
+        results, failed = run(inputs, shared)
+        if self.summed and failed:  # again in the same tier, where no other row will fail
+            results, _ = run([np.delete(table, failed, axis=0) for table in inputs], shared)
         return results, failed
 
     def _split(self, table: Floats) -> list[Floats]:
@@ -133,7 +131,7 @@ class Batched(_Executable):
                 table = table.sum(axis=0, keepdims=True)
         return [table[:, a:b].copy() for a, b in pairwise(accumulate([0, *self.outputs]))]
 
-    def _row_by_row(
+    def _by_row(
         self, tier: tiers.Tier, inputs: list[Floats], shared: Sequence[float] | Floats
     ) -> tuple[list[Floats], list[int]]:
         (array, run), (start, middle, end) = self.ready(tier)(), tiers.ends(self.program)
@@ -156,10 +154,8 @@ class Batched(_Executable):
         with collector_paused():
             plan = Plan(optimise(program), machine.host(), machine.host().wide, samples=64)
             source = str(write_rows(plan, tables))
-        code = (machine.recently_compiled if self.keep else machine.MachineCode)(
-            source, plan.target
-        )
-        return plan, code
+        compile = machine.recently_compiled if self.keep else machine.MachineCode
+        return plan, compile(source, plan.target)
 
     @property
     def _written(self) -> list[int]:

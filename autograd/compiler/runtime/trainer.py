@@ -134,9 +134,8 @@ class Trainer:
             with self.pace.stretch(last - first) as (steps, helped):
                 words |= {"first": first, "last": first + steps, "losses": losses}
                 reached = self._call("train", words, [self.rows], steps, helped)
-            if (
-                first < reached < first + steps
-            ):  # the failed step has spoilt the copy, so stop short
+            # A step that failed has spoilt the copy, so take those before it once more.
+            if first < reached < first + steps:
                 words |= {"last": reached, "losses": np.zeros_like(losses)}
                 self._call("train", words, [self.rows], steps, helped)
             if first < reached:

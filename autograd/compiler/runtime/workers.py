@@ -49,11 +49,7 @@ def run_job(
     for name, word in words.items():
         job[WORD[name]] = address_of(word) if isinstance(word, np.ndarray) else word
     job[WORD["shared"]], job[WORD["rest"]] = address_of(shared) + shared.nbytes, _AT_REST
-    arrays = [
-        words,
-        tables,
-        shared,
-    ]  # after Ctrl-C, a thread that is still at work keeps these alive
+    arrays = [words, tables, shared]  # kept alive by any thread that is still at work after Ctrl-C
 
     def take_part(name: str, work: Floats, *more: int, keep: object = arrays) -> int:
         return code.function(name, 2 + len(more))(job.buffer_info()[0], address_of(work), *more)
