@@ -1,5 +1,7 @@
 """Settings for Sphinx, which builds these pages as a site: `sphinx-build -W docs site`."""
 
+import re
+
 project = "autograd"
 extensions = ["myst_parser", "sphinx.ext.autodoc"]
 html_theme = "furo"
@@ -11,3 +13,26 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_preserve_defaults = True
 toc_object_entries_show_parents = "hide"
+
+
+def add_sidebar(app, page, source):
+    """List the contents page's links in the sidebar, so that the page itself is plain Markdown."""
+    for section in source[0].split("\n## ")[1:] if page == "index" else []:
+        caption, pages = section.splitlines()[0], re.findall(r"\((\S+)\.md\)", section)
+        source[0] += "\n".join(
+            ["\n```{toctree}", ":hidden:", f":caption: {caption}", *pages, "```"]
+        )
+
+
+def as_restructured_text(app, kind, name, thing, options, lines):
+    """Docstrings are Markdown, which allows a bar, and a letter straight after `code`."""
+    lines[:] = [re.sub(r"(`[^`]+`)(\w?)", _apart, line).replace("|", r"\|") for line in lines]
+
+
+def _apart(match):
+    return rf"{match[1]}\ {match[2]}" if match[2] else match[1]
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", as_restructured_text)
+    app.connect("source-read", add_sidebar)

@@ -76,6 +76,24 @@ def test_only_the_lesson_stands_loose_in_the_package():
     assert loose == {*LESSON, "examples.py", "__init__.py", "__main__.py"}
 
 
+def test_no_folder_holds_only_an_init_file():
+    for path in (ROOT / "autograd").rglob("__init__.py"):
+        assert len(list(path.parent.glob("*.py"))) > 1, path
+
+
+def test_teaching_features_share_a_model_and_never_import_each_other():
+    shared = {"model", "notation", "render"}
+    for path, imported in SOURCE.items():
+        top, folder, *_ = [*name_of(path).split("/"), ""]
+        others = {name_of(x).split("/")[1] for x in imported if name_of(x).startswith("teaching/")}
+        assert top != "teaching" or others <= {folder, *shared}, path
+
+
+def test_the_contents_page_links_to_every_other():
+    linked = re.findall(r"\((\S+\.md)\)", (ROOT / "docs/index.md").read_text("utf-8"))
+    assert sorted([*linked, "index.md"]) == sorted(path.name for path in ROOT.glob("docs/*.md"))
+
+
 def test_only_the_engine_and_its_base_class_touch_a_private_slot():
     slots = [slot for kind in ag.Value.__mro__[:-1] for slot in kind.__slots__ if slot[0] == "_"]
     touches = re.compile(rf"(?<!self)\.({'|'.join(slots)})\b")
