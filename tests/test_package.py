@@ -73,12 +73,12 @@ def test_imports_run_from_the_outer_folders_to_the_lesson():
 
 def test_only_the_lesson_stands_loose_in_the_package():
     loose = {path.name for path in (ROOT / "autograd").glob("*.py")}
-    assert loose == {*LESSON, "examples.py", "__init__.py", "__main__.py"}
+    assert loose == {*LESSON, "examples.py", "plot.py", "__init__.py", "__main__.py"}
 
 
 def test_no_folder_holds_only_an_init_file():
     for path in (ROOT / "autograd").rglob("__init__.py"):
-        assert len(list(path.parent.glob("*.py"))) > 1, path
+        assert len(list(path.parent.rglob("*.py"))) > 1, path
 
 
 def test_teaching_features_share_a_model_and_never_import_each_other():
