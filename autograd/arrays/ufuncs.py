@@ -111,9 +111,10 @@ def _reduce(
     start = [] if initial is None or initial is vars(np)["_NoValue"] else [initial]
 
     def reduce(xs: list[Scalar]) -> Scalar:
-        if len(xs := start + xs) < 2 and identity is not None:
-            xs = [identity, *xs]  # as NumPy does, so that the hypot of −1 alone is 1
-        if not xs:
+        # NumPy starts from the identity. For its own ufuncs, that matters only to a short list.
+        if identity is not None and not start and (len(xs) < 2 or not hasattr(np, name)):
+            xs = [identity, *xs]
+        if not (xs := start + xs):
             raise ValueError(f"the {name} of no numbers is not defined")
         return _AT_ONCE[name](xs) if name in _AT_ONCE else functools.reduce(function_for(ufunc), xs)
 

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Scalar = Any  # TEMPORARY: use engine.Scalar
-Function = Callable[..., Scalar]  # TEMPORARY
 Slopes = Sequence[Scalar]  # TEMPORARY
 
 OPERATIONS: dict[str, Operation] = {}

@@ -34,7 +34,7 @@ _is_installed = functools.cache(is_installed)
 _IN_A_PLAIN_ARRAY = re.compile(
     r"loop of ufunc does not support|not supported for the input types|Cannot cast ufunc"
     r"|dtype\('O'\)|[Oo]bject arrays are not supported|numpy.object_|[Dd]type object"
-    r"|array of floats|Could not convert .*Value"
+    r"|array of (floats|references)|Could not convert .*Value"
     r"|'(float|int)' object has no attribute '(arctan2|hypot|fmod)'"
 )
 # Python names a Value in these errors, but a float would fail in the same way.
@@ -56,6 +56,8 @@ def call_on_values(
         if is_watched:
             sys.settrace(functools.partial(_watch_frame, state.errors))
         result = state.run(f, *args, **options)
+        # Python stops watching if a C library goes on after an error, as `brentq` does.
+        missed_some = is_watched and not sys.gettrace()
     except Exception as error:
         if (advice := _advice_for(error)) is None or advice is error:
             raise
@@ -66,7 +68,7 @@ def call_on_values(
     for caught in state.errors[earlier:]:
         # A traceback starts at the frame that caught the error. A library may try what it likes.
         line = users_line(islice(traceback.walk_tb(caught.__traceback__), 1))
-        if line and (cause := _advice_for(caught) or _if_floats_would_work(caught, state)):
+        if (line or missed_some) and (cause := _advice_for(caught) or _if_floats_would_work(caught, state)):
             raise NoDerivative(
                 f"the function caught an error{line} that plain numbers would not have caused, so "
                 f"its gradient would be wrong. The error was: {cause}"
@@ -90,7 +92,8 @@ def _advice_for(error: BaseException) -> BaseException | None:
         package, name = frame.f_globals.get("__name__", "").partition(".")[0], frame.f_code.co_name
         if name in ("__init__", "__call__"):
             name = type(frame.f_locals.get("self")).__name__
-        if package == "scipy" and not (called or name.startswith("_") or "wrapper" in name):
+        is_public = name[0] != "_" and (name in frame.f_globals or "self" in frame.f_locals)
+        if package == "scipy" and is_public and not called and "wrapper" not in name:
             called = name
         if package == "scipy" and not refusal and trees.holds_values(dict(frame.f_locals)):
             refusal = error

@@ -68,7 +68,7 @@ class TransformState:
             node, kind = pending[-1], PYTHON
             if calls and bisect(calls, node.order) % 2:
                 kind = NUMPY
-            elif node.op in _ARITHMETIC:
+            elif len(node.operands) <= 3:  # NumPy makes no longer node without telling us
                 for operand in node.operands:
                     if not isinstance(operand, Node):
                         kind |= type(operand) is not float and self.kind_of(operand)
@@ -76,6 +76,8 @@ class TransformState:
                         kind |= kinds[operand.order]
                     else:
                         pending.append(operand)
+                if node.op not in _ARITHMETIC:  # by `ag.exp`, say, or `np.exp` of a plain array
+                    kind &= EITHER
             if pending[-1] is node:  # or else its operands come first
                 kinds[pending.pop().order] = kind
         return kinds[number.order]

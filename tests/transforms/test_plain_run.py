@@ -67,7 +67,7 @@ NUMBERS = [number.strip() for number in NUMBERS.strip().replace("\n", ";").split
 def test_a_comparison_gives_the_bool_of_the_plain_run(other, sign):
     pairs = [f"({number}) {sign} 0.5, ({number}) {sign} ({other})" for number in NUMBERS]
     found = []
-    text = f"lambda x, a, s: found.append([{', '.join(pairs)}, ~(s > 0)]) or a"
+    text = f"lambda x, a, s: found.append([{', '.join(pairs)}]) or a"
     f = eval(text, globals() | locals())
     point = np.array([0.25, -2.0]), 1.5, np.float64(-0.75)
     f(*point)
@@ -88,12 +88,21 @@ def test_a_comparison_gives_the_bool_of_the_plain_run(other, sign):
         (lambda x: 10 * x[0] if (x[0] > 0) is True else x[0], [3.0], (30, [10])),
         (lambda x: np.where(~(x[0] > 0), 0.0, x[0] ** 2), [np.float64(3.0)], (9, [6])),
         (lambda x: np.where(~(np.array(x)[0] > 0), 0.0, x[0] ** 2), [3.0], (9, [6])),
+        (lambda x: x[0] * ~(np.exp(np.asarray(x))[0] < 0), np.array([3.0]), (3, [1])),
+        (lambda x: x[0] * ~(x[0].clip(0, 1) < 0), np.array([3.0]), (3, [1])),
+        (lambda x: ag.array(x)[0] * ~(x[0] < 0), [3.0], (-3, [-1])),
+        (
+            lambda x: ag.scan(lambda c, v: (v * ((v > 0) + (v > 1)), None), 0.0, x)[0],
+            np.array([3.0]),
+            (6, [2]),
+        ),
         (lambda x: np.sum(x) * ~(np.sum(x) < 0), [3.0], (3, [1])),
         (lambda x: np.sum(x) * ((x[0] > 0) + (x[0] > 1)), [3.0], (6, [2])),
         (lambda x: x[0] * x[0] if np.isscalar(x[0]) else x[0], [3.0], (9, [6])),
         (lambda x: x[0] * x[0] if isinstance(x[0], numbers.Real) else x[0], [3.0], (9, [6])),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Bitwise inversion")
 def test_bools_and_tests_of_type(f, point, expected):
     value, gradient = ag.value_and_grad(f)(point)
     assert (value, list(gradient)) == expected and value == f(point)
@@ -184,9 +193,14 @@ def test_scipy_fails_with_an_error_that_points_to_the_guide(advice, f):
 @pytest.mark.parametrize("body", [*SCIPY.values(), *OTHERS])
 def test_an_error_that_values_caused_cannot_be_swallowed(body):
     assert penalised(body)(POINT) != 1e10
-    with pytest.raises(TypeError, match=r"caught an error \(test_plain_run.py, line"):
+    with pytest.raises(TypeError, match="caught an error"):
         ag.grad(penalised(body))(POINT)
     assert sys.gettrace() is None
+
+
+def test_that_error_says_where_the_handler_is():
+    with pytest.raises(TypeError, match=r"caught an error \(test_plain_run.py, line \d+\)"):
+        ag.grad(penalised(filled))(POINT)
 
 
 def density(x):
@@ -243,6 +257,7 @@ def test_our_own_refusal_is_noticed_under_a_debugger_too():
         lambda x: len(x[0]),
         lambda x: list(x[0]),
         lambda x: x[0].item().shape,
+        lambda x: x[0].item().dtype,
         lambda x: x + np.ones(3),
         lambda x: int("three"),
         lambda x: optimize.brentq(math.exp, 0, 1),
