@@ -106,10 +106,15 @@ def nan_to_num(
     return x
 
 
+def _without_prefix(routine: Routine) -> Routine:
+    """`np.sum` for `np.nansum`, and so on."""
+    return _named(routine.__name__.removeprefix("nan"))[0]
+
+
 def _with_nan_as(
     neutral: float, routine: Routine, a: Objects, *args: object, **options: object
 ) -> object:
-    return routine(np.where(np.isnan(a), neutral, a), *args, **options)
+    return _without_prefix(routine)(np.where(np.isnan(a), neutral, a), *args, **options)
 
 
 def _without_nan(
@@ -121,8 +126,8 @@ def _without_nan(
         xs = [x for x in xs if not is_nan(x)]
         if len(xs) <= ddof:
             return math.nan
-        lane = np.array(xs, like=a)
-        return routine(lane, ddof=ddof) if ddof else routine(lane)
+        lane, reduce = np.array(xs, like=a), _without_prefix(routine)
+        return reduce(lane, ddof=ddof) if ddof else reduce(lane)
 
     return products.along(of_lane, a, axis, keepdims)
 
@@ -236,6 +241,7 @@ def _named(names: str, home: object = np) -> list[Routine]:
 
 
 def _bound(wrapper: Routine, names: str, home: object = np) -> dict[Routine, Routine]:
+    """Rows for a table of routines: `wrapper` gets each of NumPy's functions, and its arguments."""
     return {function: functools.partial(wrapper, function) for function in _named(names, home)}
 
 
@@ -276,52 +282,42 @@ ROUTINES: dict[Routine, Routine] = {
         isneginf isposinf isreal iscomplex lexsort nanargmax nanargmin nonzero""",
     ),
     **_bound(_on_numbers, "matrix_rank", np.linalg),
-    # A function of ours stands in for NumPy's of the same name.
-    **{
-        getattr(np, f.__name__): f
-        for f in (
-            bincount,
-            clip,
-            corrcoef,
-            cov,
-            interp,
-            isclose,
-            linspace,
-            logspace,
-            nan_to_num,
-            round,
-            select,
-            sinc,
-            take,
-            take_along_axis,
-            where,
-            ufuncs.copyto,
-            products.dot,
-            products.einsum,
-            ordering.argmax,
-            ordering.argmin,
-            ordering.argsort,
-            ordering.median,
-            ordering.quantile,
-            ordering.searchsorted,
-            ordering.sort,
-            ordering.unique,
-        )
-    },
-    **{
-        f: getattr(linalg, f.__name__)
-        for f in _named("cholesky det inv matrix_power norm slogdet solve", np.linalg)
-    },
-    **{
-        getattr(np, "nan" + f.__name__): functools.partial(_without_nan, f)
-        for f in _named("mean median std var")
-    },
-    **{
-        getattr(np, "nan" + f.__name__): functools.partial(
-            _with_nan_as, float("prod" in f.__name__), f
-        )
-        for f in _named("sum cumsum prod cumprod")
-    },
+    **_bound(_without_nan, "nanmean nanmedian nanstd nanvar"),
+    **_bound(functools.partial(_with_nan_as, 0.0), "nansum nancumsum"),
+    **_bound(functools.partial(_with_nan_as, 1.0), "nanprod nancumprod"),
+    np.bincount: bincount,
+    np.clip: clip,
+    np.corrcoef: corrcoef,
+    np.cov: cov,
+    np.interp: interp,
+    np.isclose: isclose,
+    np.linspace: linspace,
+    np.logspace: logspace,
+    np.nan_to_num: nan_to_num,
+    np.round: round,
+    np.select: select,
+    np.sinc: sinc,
+    np.take: take,
+    np.take_along_axis: take_along_axis,
+    np.where: where,
+    np.copyto: ufuncs.copyto,
+    np.dot: products.dot,
+    np.einsum: products.einsum,
+    np.argmax: ordering.argmax,
+    np.argmin: ordering.argmin,
+    np.argsort: ordering.argsort,
+    np.median: ordering.median,
+    np.quantile: ordering.quantile,
+    np.searchsorted: ordering.searchsorted,
+    np.sort: ordering.sort,
+    np.unique: ordering.unique,
+    np.linalg.cholesky: linalg.cholesky,
+    np.linalg.det: linalg.det,
+    np.linalg.inv: linalg.inv,
+    np.linalg.matrix_power: linalg.matrix_power,
+    np.linalg.norm: linalg.norm,
+    np.linalg.slogdet: linalg.slogdet,
+    np.linalg.solve: linalg.solve,
     np.nanmax: lambda a, axis=None, **options: np.fmax.reduce(a, axis, **options),
     np.nanmin: lambda a, axis=None, **options: np.fmin.reduce(a, axis, **options),
     np.allclose: lambda *args, **options: np.all(np.isclose(*args, **options)),

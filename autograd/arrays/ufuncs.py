@@ -69,6 +69,8 @@ def run(
     if np.dtype(dtype).kind not in "fO" and not (name in PREDICATES or is_mask(inputs[0])):
         raise unsupported(name, f" with dtype={np.dtype(dtype)}", "it with no dtype")
     wanted = options.pop("where", True) if method == "__call__" else True
+    if method not in ("__call__", "outer") and not (hasattr(np, name) or "O" in ufunc.types[0]):
+        raise unsupported(f"{name}.{method}")  # SciPy's versions disagree about these
     if method == "outer":
         x, y = map(np.asarray, inputs)
         method, inputs = "__call__", (x.reshape(x.shape + (1,) * y.ndim), y)
@@ -111,9 +113,8 @@ def _reduce(
     start = [] if initial is None or initial is vars(np)["_NoValue"] else [initial]
 
     def reduce(xs: list[Scalar]) -> Scalar:
-        # NumPy starts from the identity. For its own ufuncs, that matters only to a short list.
-        if identity is not None and not start and (len(xs) < 2 or not hasattr(np, name)):
-            xs = [identity, *xs]
+        if identity is not None and not start and len(xs) < 2:
+            xs = [identity, *xs]  # as NumPy does, so that the hypot of −1 alone is 1
         if not (xs := start + xs):
             raise ValueError(f"the {name} of no numbers is not defined")
         return _AT_ONCE[name](xs) if name in _AT_ONCE else functools.reduce(function_for(ufunc), xs)

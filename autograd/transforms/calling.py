@@ -51,7 +51,7 @@ def call_on_values(
     state = state or current_state()
     earlier = len(state.errors)
     # Watching slows Python down, and would switch a debugger off.
-    is_watched = not (sys.gettrace() or mode.tracing()) and _can_catch_errors(f, *args)
+    is_watched = not (sys.gettrace() or mode.tracing()) and _can_catch_errors(f, *args, *options.values())
     try:
         if is_watched:
             sys.settrace(functools.partial(_watch_frame, state.errors))
@@ -59,7 +59,7 @@ def call_on_values(
         # Python stops watching if a C library goes on after an error, as `brentq` does.
         missed_some = is_watched and not sys.gettrace()
     except Exception as error:
-        if (advice := _advice_for(error)) is None or advice is error:
+        if (advice := _advice_for(error, state)) is None or advice is error:
             raise
         raise advice from error
     finally:
@@ -68,7 +68,7 @@ def call_on_values(
     for caught in state.errors[earlier:]:
         # A traceback starts at the frame that caught the error. A library may try what it likes.
         line = users_line(islice(traceback.walk_tb(caught.__traceback__), 1))
-        if (line or missed_some) and (cause := _advice_for(caught) or _if_floats_would_work(caught, state)):
+        if (line or missed_some) and (cause := _advice_for(caught, state) or _if_floats_would_work(caught, state)):
             raise NoDerivative(
                 f"the function caught an error{line} that plain numbers would not have caused, so "
                 f"its gradient would be wrong. The error was: {cause}"
@@ -82,10 +82,10 @@ def current_state() -> TransformState:
     return state if state and state.tracks_numpy == tracks_numpy else TransformState(tracks_numpy)
 
 
-def _advice_for(error: BaseException) -> BaseException | None:
+def _advice_for(error: BaseException, state: TransformState) -> BaseException | None:
     """An error that says what to write, if `error` came of Values where numbers were expected."""
     refusal: BaseException | None = error
-    while refusal and not isinstance(refusal, NoDerivative):
+    while refusal and not (isinstance(refusal, NoDerivative) and refusal in state.errors):
         refusal = refusal.__context__
     called, package = "", ""  # SciPy's outermost public function, and the last package at work
     for frame, _ in traceback.walk_tb(error.__traceback__):

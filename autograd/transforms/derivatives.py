@@ -20,18 +20,8 @@ from ..value import mode
 from ..value.errors import require_finite
 from ..value.transform_state import TransformState, transforming
 from . import trees
-from .nodes import ancestors, argument, as_node
+from .nodes import ancestors, as_node
 from .scan_nodes import Cotangents, ScanOperation, ScanResult
-
-__all__ = [
-    "ancestors",
-    "argument",
-    "as_floats",
-    "as_graph",
-    "as_node",
-    "gradients",
-    "record_gradients",
-]
 
 Slopes = Sequence[Scalar]
 _FLAT = {*COMPARISONS, detach}

@@ -21,20 +21,23 @@ def gradcheck(f: Callable[..., object], *args: object, tolerance: float = 1e-6) 
     >>> gradcheck(lambda x, y: x * y**2, 1.0, 2.0)
     True
     """
-    if not trees.flatten(args)[0]:
+    scalars, form = trees.flatten(args, keep_numpy=True)
+    if not (point := list(map(trees.number_of, scalars))):
         raise TypeError("gradcheck needs the point to check at: gradcheck(f, 1.0, 2.0)")
-    run = Run(f, trees.without_values(args), {}, range(len(args)))  # type: ignore[arg-type]
-    point = list(map(trees.number_of, run.point))
+
+    def of_scalars(xs: Sequence[Scalar]) -> object:
+        return f(*trees.unflatten(form, xs))
 
     def outputs(j: int, step: float) -> Sequence[Scalar]:
         moved = [x + step if i == j else x for i, x in enumerate(point)]
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # a step may leave the function's domain
-                return flatten_result(f(*trees.unflatten(run.inputs, moved)))[0]
+                return flatten_result(of_scalars(moved))[0]
         except Exception:
-            return Run(f, trees.unflatten(run.inputs, moved), {}, range(len(args))).ys
+            return Run(of_scalars, [moved], {}, [0]).ys
 
+    run = Run(of_scalars, [point], {}, [0])
     if not run.agrees_with(plain := outputs(0, 0.0)):
         raise AssertionError(
             f"the function acts differently on Values: it gives {trees.without_values(run.ys)} on "

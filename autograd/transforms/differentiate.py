@@ -197,7 +197,7 @@ class Run:
             return given
 
         self.gives_values = gives_values or wants_values(*args, *options.values())
-        self.point, inputs = trees.flatten(tuple([args[i] for i in places]), keep_numpy=True)
+        point, inputs = trees.flatten(tuple([args[i] for i in places]), keep_numpy=True)
         self.inputs, self.start, state = cast(trees.Group, inputs), now(), current_state()
         has_labels = False
         for leaf in trees.leaves(inputs):
@@ -206,7 +206,7 @@ class Run:
             has_labels |= bool(leaf.labels)
         # Each call has nodes of its own, so that nested calls cannot mix.
         self.xs: list[Value] = []
-        for number in self.point:
+        for number in point:
             self.xs.append(x := +as_node(number) if self.gives_values else argument(float(number)))
             if type(number) is not float and not isinstance(number, Value):
                 state.kinds[x.order] = NUMPY
@@ -219,9 +219,9 @@ class Run:
         results, self.outputs = flatten_result(result)
         self.ys = list(map(as_node, results))
         # pandas treats a table of objects otherwise than one of numbers, as in `describe()`.
-        if has_labels and not trees.holds_values(self.point):
+        if has_labels and not trees.holds_values(point):
             with contextlib.suppress(AttributeError):  # it uses a method that only Values have
-                plain = call_on_values(f, with_inputs(self.point), options)
+                plain = call_on_values(f, with_inputs(point), options)
                 if not self.agrees_with(plain[0] if has_aux else plain):  # type: ignore[index]
                     raise TypeError(
                         "this function gives another result once its pandas argument holds Values. "

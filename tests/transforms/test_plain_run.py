@@ -270,6 +270,13 @@ def test_an_error_that_numbers_cause_too_may_be_caught(body):
     assert (len(calls), value, gradient.tolist()) == (1, f(POINT), [1, 0])
 
 
+def test_a_refusal_from_before_the_call_does_not_count():
+    try:
+        float(Value(1.0))
+    except TypeError:
+        assert ag.grad(lambda x: penalised(lambda x: x[5])(x) + x[0])(POINT).tolist() == [1, 0]
+
+
 def test_a_library_may_try_a_value_and_catch_the_refusal():
     import pandas as pd
 
@@ -320,4 +327,5 @@ def test_gradcheck_takes_what_works_only_on_values():
     w = Value(2.0)
     assert ag.gradcheck(lambda x: x.exp() * w, 1.0) and ag.gradcheck(lambda x: w * x, Value(1.0))
     assert ag.gradcheck(lambda x: x**0.5, 1e-6) and ag.gradcheck(np.log, np.array([1e-6]))
+    assert ag.gradcheck(lambda x, name: getattr(ag, name)(x), 2.0, "sin")
     assert ag.gradcheck(lambda x: x * ~(x < 0), np.float64(2.0))
