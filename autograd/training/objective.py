@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .. import losses
 from ..engine import Scalar, Value
 from ..models.dropout import N_KEYS, Masks, using
-from ..transforms.differentiate import call_on_values
+from ..transforms.calling import call_on_values
 from ..transforms.nodes import as_node
 from .data import Data
 

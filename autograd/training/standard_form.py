@@ -16,7 +16,7 @@ from ..engine import Value
 from ..models.building import activation_name
 from ..models.module import Scale
 from ..models.tables import Array
-from ..transforms.differentiate import call_on_values
+from ..transforms.calling import call_on_values
 from ..transforms.nodes import ancestors, argument, as_node
 from ..value.attributes import numbers_of, set_at_once
 from .data import Data

@@ -11,7 +11,7 @@ from ..functions import vectors
 from ..models.dropout import Masks
 from ..models.tables import Array
 from ..numerics.node import by_order
-from ..transforms.differentiate import call_on_values
+from ..transforms.calling import call_on_values
 from ..transforms.nodes import now
 from ..value.attributes import clear_grads
 from .choice import graph_size

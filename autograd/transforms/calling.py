@@ -51,7 +51,9 @@ def call_on_values(
     state = state or current_state()
     earlier = len(state.errors)
     # Watching slows Python down, and would switch a debugger off.
-    is_watched = not (sys.gettrace() or mode.tracing()) and _can_catch_errors(f, *args, *options.values())
+    is_watched = not (sys.gettrace() or mode.tracing()) and _can_catch_errors(
+        f, *args, *options.values()
+    )
     try:
         if is_watched:
             sys.settrace(functools.partial(_watch_frame, state.errors))
@@ -68,7 +70,9 @@ def call_on_values(
     for caught in state.errors[earlier:]:
         # A traceback starts at the frame that caught the error. A library may try what it likes.
         line = users_line(islice(traceback.walk_tb(caught.__traceback__), 1))
-        if (line or missed_some) and (cause := _advice_for(caught, state) or _if_floats_would_work(caught, state)):
+        if (line or missed_some) and (
+            cause := _advice_for(caught, state) or _if_floats_would_work(caught, state)
+        ):
             raise NoDerivative(
                 f"the function caught an error{line} that plain numbers would not have caused, so "
                 f"its gradient would be wrong. The error was: {cause}"

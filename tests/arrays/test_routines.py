@@ -124,7 +124,14 @@ def test_a_ufunc(ufunc, numbers):
 
 
 @pytest.mark.parametrize(
-    "ufunc", [f for f in UFUNCS if f.nin == 2 and hasattr(np, f.__name__) and ("dd->d" in f.types or "logical" in f.__name__)]
+    "ufunc",
+    [
+        f
+        for f in UFUNCS
+        if f.nin == 2
+        and hasattr(np, f.__name__)
+        and ("dd->d" in f.types or "logical" in f.__name__)
+    ],
 )
 @settings(max_examples=5)
 @given(st.lists(anything, min_size=1, max_size=4))

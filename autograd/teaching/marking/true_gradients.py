@@ -14,7 +14,7 @@ from ...arrays.value_array import ValueArray
 from ...engine import Value
 from ...rules.choices import where
 from ...transforms import trees
-from ...transforms.differentiate import call_on_values
+from ...transforms.calling import call_on_values
 from ...transforms.nodes import argument, as_node
 from ..model.graph import Graph
 

@@ -13,7 +13,8 @@ from typing import NamedTuple, ParamSpec, TypeVar
 from ...engine import Value
 from ...numerics.operation import OPERATIONS
 from ...numerics.wide import Wide, float_slopes, slopes_of
-from ...transforms.derivatives import ancestors, as_floats
+from ...transforms.derivatives import as_floats
+from ...transforms.nodes import ancestors
 from ...value import mode
 from ...value.transform_state import transforming
 from ..notation.names import Name, shown, unique_names

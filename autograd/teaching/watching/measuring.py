@@ -15,8 +15,8 @@ from ...compiler import vmap
 from ...engine import Value
 from ...models.tables import Array
 from ...transforms import gradients
-from ...transforms.derivatives import as_node
 from ...transforms.differentiate import flatten_result
+from ...transforms.nodes import as_node
 from ...value.attributes import set_at_once
 from ..model.graph import Graph
 from .anatomy import Anatomy, numbers_by_key
