@@ -122,8 +122,8 @@ def contest(ours, peers, measure=warm_and_whole, tolerance=1e-7):
     """Each contestant's best times, once their answers have been seen to agree.
 
     A contestant imports what it needs and returns the function to time, which returns its answers.
-    A peer with several settings is entered once for each, as in "JAX, flag". Only a setting that is
-    the peer's best at something runs after the first round.
+    A peer with several settings is entered once for each, as in "JAX, flag". After the first round
+    only each peer's best settings run again, and only if no other peer is three times as quick.
     """
     checkouts = {"ours": THIS_CHECKOUT} | {path: path for path in command_line().checkouts}
     contestants, times, answers = dict.fromkeys(checkouts, ours) | peers, {}, {}
@@ -137,10 +137,14 @@ def contest(ours, peers, measure=warm_and_whole, tolerance=1e-7):
             np.testing.assert_allclose(
                 answers[name], answers["ours"], tolerance, tolerance * 1e-3, err_msg=name
             )
-        contestants = {
-            name: contestants[name] for k in range(len(found)) for name in best(times, k)
-        }
+        close = {name for k in range(len(found)) for name in _contenders(times, k, checkouts)}
+        contestants = {name: contestants[name] for name in contestants if name in close}
     return times
+
+
+def _contenders(times, k, checkouts):
+    peers = [name for name in best(times, k) if name not in checkouts]
+    return [*checkouts, *[name for name in peers if times[name][k] < 3 * times[peers[0]][k]]]
 
 
 def best(times, k):

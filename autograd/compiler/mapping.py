@@ -49,6 +49,8 @@ class Mapped(Compiled[RowVersion]):
     """What `vmap` gives."""
 
     summed = False
+    # For a call on plain arrays like the last one: its signature, and how to skip the checking.
+    latest: tuple[object, Callable[[Sequence[object]], Stack | None]] | None = None
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
         super().__reduce__()  # which helps pickle to find a decorated function
@@ -57,6 +59,11 @@ class Mapped(Compiled[RowVersion]):
         return build, (self.f, self.setting)
 
     def __call__(self, *args: object, **options: object) -> Any:
+        latest = self.latest  # read once, since another thread may replace it
+        if latest and not (options or transforming.get()) and latest[0] == _signature(args):
+            self.calls += 1
+            if done := latest[1](args):
+                return done.result(as_lists=False)
         axes = self.setting if isinstance(self.setting, Sequence) else [self.setting] * len(args)
         if len(axes) != len(args):
             raise ValueError(
@@ -97,7 +104,12 @@ class Mapped(Compiled[RowVersion]):
             for i in range(len(stack.is_missing)):
                 stack.put_row(i, call_at(i).run(is_pure=bool(mode.tracing())))
         else:
-            self.warn(self._fill(stack, tables, tuple(structures), arguments(0), call_at), depth=1)
+            self.latest = None
+            used = self._fill(stack, tables, tuple(structures), arguments(0), call_at)
+            if isinstance(used, NotCompilable):
+                self.warn(used, depth=1)
+            elif sizes[0] and not options and all(map(_is_plain, args)) and {*axes} <= {0, None}:
+                self.latest = _signature(args), functools.partial(_repeat, used, axes)
         return stack.result(not any(batch.is_array for batch in batches), is_empty=not sizes[0])
 
     def _fill(
@@ -107,8 +119,8 @@ class Mapped(Compiled[RowVersion]):
         structures: object,
         first_call: tuple[list[object], list[object]],
         call_at: Callable[[int], Call],
-    ) -> NotCompilable | None:
-        """Gives the reason, if some rows ran uncompiled."""
+    ) -> RowVersion | NotCompilable:
+        """Gives the version that it used, or the reason why some rows ran uncompiled."""
         widths, key = [table.shape[1] for table in tables], None
 
         def make() -> RowVersion:
@@ -129,7 +141,28 @@ class Mapped(Compiled[RowVersion]):
             refusal = version.fill(stack, tables, shared, call_at)
         if refusal:
             self.keep(key, str(refusal))
-        return refusal or (version.trouble() if version.missed > missed else None)
+        return refusal or (version.missed > missed and version.trouble()) or version
+
+
+def _is_plain(arg: object) -> bool:
+    return type(arg) is float or (type(arg) is np.ndarray and not arg.dtype.hasobject)
+
+
+def _signature(args: Sequence[object]) -> object:
+    return [(x.dtype, x.shape) if type(x) is np.ndarray else type(x) for x in args]
+
+
+def _repeat(version: RowVersion, axes: Sequence[int | None], args: Sequence[Any]) -> Stack | None:
+    """The results, if the function has no branch and machine code can answer for every row."""
+    code = version.codes[0]
+    if code.path.decisions or not version.reach.unchanged():
+        return None
+    mapped = [x for x, axis in zip(args, axes) if axis == 0]
+    tables = [x.reshape(len(x), width) for x, width in zip(mapped, version.widths)]
+    shared = [n for x, axis in zip(args, axes) if axis is None for n in np.ravel(x).tolist()]
+    stack = Stack(len(tables[0]), version.summed)
+    version.run(code, code.with_captured(shared), stack, tables, stack.is_missing.copy())
+    return None if stack.is_missing.any() else stack
 
 
 class Batch:

@@ -27,6 +27,9 @@ class RowCode(NamedTuple):
     structure: trees.Form
     examples: list[Array]  # each leaf of a row's result
 
+    def with_captured(self, shared: Sequence[float]) -> list[float]:
+        return [*shared, *numbers_of(self.path.traced.captured)]
+
 
 class RowVersion(Version[RowCode]):
     """For tables of these widths, side by side. With `keep`, its machine code is cached."""
@@ -71,8 +74,8 @@ class RowVersion(Version[RowCode]):
 
         def try_paths(codes: list[RowCode]) -> None:
             for code in codes:
-                tried.append((code, [*shared, *numbers_of(code.path.traced.captured)]))
-                self._run(*tried[-1], stack, tables, is_lost)
+                tried.append((code, code.with_captured(shared)))
+                self.run(*tried[-1], stack, tables, is_lost)
 
         try_paths(self.codes)
         while stack.is_missing[row := row + int(stack.is_missing[row:].argmax())]:
@@ -89,13 +92,13 @@ class RowVersion(Version[RowCode]):
                 is_lost[:] = np.arange(len(is_lost)) < row
                 is_lost[by_python] = False
                 for code, numbers in tried:
-                    self._run(code, numbers, stack, tables, is_lost)
+                    self.run(code, numbers, stack, tables, is_lost)
                 stack.put_row(row, call.answer(is_pure=False))
                 run_plainly(stack, row + 1, call_at)
                 return refusal
         return None
 
-    def _run(
+    def run(
         self,
         code: RowCode,
         shared: Sequence[float],
@@ -104,9 +107,9 @@ class RowVersion(Version[RowCode]):
         is_lost: Array,
     ) -> None:
         """Try one path on the rows that are lost."""
-        if not is_lost.any():
+        if not (n_rows := np.count_nonzero(is_lost)):
             return
-        rows: Rows = slice(None) if is_lost.all() else np.flatnonzero(is_lost)
+        rows: Rows = slice(None) if n_rows == len(is_lost) else np.flatnonzero(is_lost)
         results, failed = code.machine.run([table[rows] for table in tables], shared)
         is_lost[rows] = False
         if code.path.decisions or len(failed):

@@ -60,6 +60,7 @@ _OTHER_PATH = Miss.OTHER_PATH
 class CallVersion(Version[Run]):
     def __init__(self, f: AnyFunction, form: Form, assume_pure: bool) -> None:
         self.form = form
+        self.run: Run = self._search
         super().__init__([f, form.structure.thing, *form.statics], assume_pure, 0, form.size)
 
     def watch(self, reach: Reach) -> None:
@@ -71,9 +72,11 @@ class CallVersion(Version[Run]):
         self.fits = source.predicate("args", test, first=f"{_names(blocks)} = args")
 
     def compile(self, path: Path) -> Run:
-        return _write_run(path, self.form)
+        code = _write_run(path, self.form)
+        self.run = self._search if path.decisions else code
+        return code
 
-    def run(self, blocks: Sequence[object]) -> object:
+    def _search(self, blocks: Sequence[object]) -> object:
         for code in self.codes:
             if (result := code(blocks)) is not _OTHER_PATH:
                 self.served += 1

@@ -659,6 +659,12 @@ def test_a_second_call_sees_what_has_changed():
     assert f(xs)[0] == 15
 
 
+def test_a_repeated_call_still_hands_hard_rows_to_python():
+    f = ag.vmap(lambda n, k: n * k + 1, (0, None))
+    for ns in [1, 2], [3, 4], [5, 2**60]:
+        assert f(np.array(ns), np.array(1)).tolist() == [n + 1 for n in ns]
+
+
 def test_a_call_is_not_mixed_up_with_another_threads_call(monkeypatch):
     f, fill = ag.vmap(lambda x: x.sum()), row_paths.RowVersion.fill
 
