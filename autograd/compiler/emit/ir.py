@@ -147,9 +147,9 @@ class Register:
         """Load a word that other threads set, and see all that they did before they set it."""
         return self.code.emit("i64", f"load atomic i64, {self} acquire, align 8")
 
-    def atomic_add(self, amount: Operand) -> None:
-        """Add to a word that other threads read or add to."""
-        self.code.emit("i64", f"atomicrmw add {self}, {self.code.typed(amount)} acq_rel")
+    def atomic_add(self, amount: Operand) -> Register:
+        """Add to a word that other threads use too, and give what it held."""
+        return self.code.emit("i64", f"atomicrmw add {self}, {self.code.typed(amount)} acq_rel")
 
     def entry(self, index: Operand) -> Register:
         """An entry of a table of 32-bit addresses."""

@@ -19,7 +19,11 @@ class Table(NamedTuple):
 
 
 def write_rows(plan: Plan, tables: Sequence[Table]) -> Module:
-    """Define `@part(job, work, k)`, and `@rows(job, work)`, which runs every part."""
+    """Define `@part(job, work, k)`, and `@rows(job, work)`, which runs every part.
+
+    If the program has outputs, the last is a check, and has no table. The rows where it is not 0
+    are listed, and `@rows` gives their number.
+    """
     module = Module()
     write_steps(module, plan)
     write_take_tasks(module)
@@ -34,10 +38,25 @@ def write_rows(plan: Plan, tables: Sequence[Table]) -> Module:
             _copy_tables(job, plan, tables, first, samples, inwards=True)
             code.call("i64", "@steps", job.work, shared, totals, job.pointer("tables"), samples, 0)
             _copy_tables(job, plan, tables, first, samples, inwards=False)
+            if plan.program.counts["output"]:
+                _list_failures(job, plan, sum(table.width for table in tables), first, samples)
     with module.function("rows", "ptr", "ptr") as code:
         job = Job(code)
         job.for_each("@part", (job["n_rows"] - 1) // job["part_size"] + 1, in_parallel=True)
+        code.finish(job["failed"])
     return module
+
+
+def _list_failures(job: Job, plan: Plan, slot: int, first: Register, samples: Register) -> None:
+    code, lanes = job.code, plan.lanes
+    with code.loop(0, samples, lanes) as s:
+        checks = job.work.at(lane_of(s, plan) + slot * lanes)
+        with (
+            code.when(checks.load(0, vector(lanes)).differs(0.0).any()),
+            code.loop(0, (samples - s).at_most(lanes)) as k,
+            code.when(checks.load(k).differs(0.0)),
+        ):
+            job.pointer("failures").store(job.place("failed").atomic_add(1), first + s + k)
 
 
 def _copy_tables(

@@ -20,6 +20,8 @@ _FIELDS = [
     "n_rows",
     "part_size",
     "order",  # the row numbers, where rows are shuffled
+    "failed",  # how many rows have failed their check, or updates given a number that is not finite
+    "failures",  # where to list those rows
     # Only training has the rest.
     "n_samples",
     "batch",
@@ -35,7 +37,6 @@ _FIELDS = [
     "rate_stride",  # 0 if they share one
     "groups",  # for each run of parameters: its start, its stop, and the steps that it has missed
     "n_groups",
-    "failed",  # not 0 once an update has given a number that is not finite
     "data",  # the first table's address; the others follow
 ]
 WORD = {name: 8 * i for i, name in enumerate(_SIGNALS)}

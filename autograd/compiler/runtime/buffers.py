@@ -24,6 +24,12 @@ def aligned_copy(array: Floats, room: int = 0) -> Floats:
     return copy
 
 
+def readable(table: NDArray[np.generic]) -> Floats:
+    """The table as machine code reads one: float64s, aligned, row after row."""
+    array = np.ascontiguousarray(table, np.float64)
+    return array if array.flags.aligned else array.copy()
+
+
 def address_of(array: NDArray[np.generic]) -> int:
     """The address of its first number."""
     if array.flags.writeable and array.size:  # this way is several times quicker

@@ -17,7 +17,7 @@ from ..plan.memory import PACK, round_up
 from ..plan.plan import Plan
 from ..trace.tracing import Traced
 from . import tiers, workers
-from .buffers import aligned_copy, aligned_zeros
+from .buffers import address_of, aligned_copy, aligned_zeros, readable
 
 _CYCLES_A_PART, _CYCLES_A_THREAD = 6e4, 5e5
 _MOST_PARTS = 4096
@@ -114,7 +114,7 @@ class Batched(_Executable):
         Summed results have one row, which leaves those rows out.
         """
         n = len(tables[0])
-        inputs = [np.require(table, np.float64, ["C", "A"]) for table in tables]
+        inputs = [readable(table) for table in tables]
         assert [table.shape for table in inputs] == [(n, width) for width in self.inputs]
         assert len(shared) == self.program.counts["shared"]
         tier = self.count(n)
@@ -145,21 +145,17 @@ class Batched(_Executable):
 
     @functools.cached_property
     def _machine_code(self) -> tuple[Plan, machine.MachineCode]:
-        """The check is added up too, so that one look tells whether any row has failed."""
-        *results, check = (self.program.args[i][0] for i in self.program.find("output"))
-        outputs, totals = ([], results) if self.summed else (results, [])
-        program = self._traced.program.with_sinks([*outputs, check], [*totals, check])
-        tables = [Table(width, "read") for width in self.inputs]
-        tables += [Table(width, "write") for width in self._written]
+        program, tables = self.program, [Table(width, "read") for width in self.inputs]
+        if self.summed:
+            *results, check = (program.args[i][0] for i in program.find("output"))
+            program = self._traced.program.with_sinks([check], totals=results)
+        else:
+            tables += [Table(width, "write") for width in self.outputs]
         with collector_paused():
             plan = Plan(optimise(program), machine.host(), machine.host().wide, samples=64)
             source = str(write_rows(plan, tables))
         compile = machine.recently_compiled if self.keep else machine.MachineCode
         return plan, compile(source, plan.target)
-
-    @property
-    def _written(self) -> list[int]:
-        return [1] if self.summed else [*self.outputs, 1]
 
     def _in_lanes(
         self, inputs: list[Floats], shared: Sequence[float] | Floats
@@ -169,17 +165,17 @@ class Batched(_Executable):
         most_parts = min(_MOST_PARTS, 1 + 2**20 // plan.totals_size)
         size = round_up(max(int(_CYCLES_A_PART / cycles), n // most_parts, 1), plan.tile)
         totals = np.zeros((-(-n // size), plan.totals_size))
-        outputs, weights = _new_tables(n, self._written), aligned_copy(plan.shared)
+        outputs = [] if self.summed else _new_tables(n, self.outputs)
+        failures, weights = np.empty(n, np.int64), aligned_copy(plan.shared)
         weights[plan.first_shared :][: len(shared)] = shared
         threads = min(workers.MAX_THREADS, len(totals), 1 + int(cycles * n / _CYCLES_A_THREAD))
         works = [aligned_zeros(plan.work_size) for _ in range(threads)]
         words: dict[str, int | workers.Array] = {"n_rows": n, "part_size": size}
-        words |= {"tables": plan.tables, "totals": totals}
-        if n:
-            workers.run_job(code, "rows", words, inputs + outputs, weights, works, cycles * n)
-        checks, has_failed = outputs.pop(), totals[:, plan.program.counts["total"] - 1].any()
-        failed = np.flatnonzero(checks).tolist() if has_failed else []
-        return self._split(totals) if self.summed else outputs, failed
+        words |= {"tables": plan.tables, "totals": totals, "failures": failures}
+        count = n and workers.run_job(
+            code, "rows", words, inputs + outputs, weights, works, cycles * n
+        )
+        return self._split(totals) if self.summed else outputs, sorted(failures[:count].tolist())
 
 
 def _new_tables(rows: int, widths: Sequence[int]) -> list[Floats]:
@@ -189,5 +185,5 @@ def _new_tables(rows: int, widths: Sequence[int]) -> list[Floats]:
     """
     starts = list(accumulate([0, *[round_up(rows * width, 512) + 72 for width in widths]]))
     block = np.empty(starts[-1] + PACK)
-    block = block[-block.ctypes.data // 8 % PACK :]
+    block = block[-address_of(block) // 8 % PACK :]
     return [block[at : at + rows * w].reshape(rows, w) for at, w in zip(starts, widths)]

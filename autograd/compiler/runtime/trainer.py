@@ -13,7 +13,7 @@ from ...numerics.floats import as_float
 from ...value import mode
 from ...value.attributes import numbers_of
 from ..ir.program import Floats
-from .buffers import aligned_copy, aligned_zeros
+from .buffers import aligned_copy, aligned_zeros, readable
 from .pace import Pace
 from .training_code import RowLoss, Task, arrange, code_for
 from .workers import Array, run_job
@@ -52,8 +52,8 @@ class Trainer:
         batch: int,
     ) -> None:
         self.optimizer, self.batch, self.n_keys = optimizer, batch, n_keys
-        self.rows = _joined(training)
-        self.validation = _joined(validation) if validation else None
+        self.rows = readable(np.hstack(training))
+        self.validation = readable(np.hstack(validation)) if validation else None
         self.arrangement = arrangement = arrange(optimizer)
         self.parameters = list(map(optimizer.params.__getitem__, arrangement.places))
         task = Task(row_loss, reads, optimizer, arrangement, training, n_keys, batch)
@@ -191,7 +191,3 @@ class Trainer:
     def _as_stored(self) -> _Stored:
         state = {name: column.copy() for name, column in self.optimizer.state.items()}
         return _Stored(mode.edits, state, self.optimizer.steps)
-
-
-def _joined(tables: Sequence[Array]) -> Floats:
-    return np.require(np.hstack(tables), np.float64, ["C", "A"])
