@@ -67,7 +67,7 @@ if TYPE_CHECKING:
     from .compiler import jit, vmap
     from .teaching.drawing import draw, step_through
     from .teaching.explaining import explain
-    from .teaching.marking import check_backprop, check_work
+    from .teaching.marking import check_backprop, check_engine, check_work
     from .teaching.watching import watch
     from .teaching.worksheets import worksheet
     from .training import fit
@@ -76,6 +76,7 @@ if TYPE_CHECKING:
 # These load on first use, with the libraries that they need.
 _HOMES = {
     "check_backprop": "teaching.marking",
+    "check_engine": "teaching.marking",
     "check_work": "teaching.marking",
     "draw": "teaching.drawing",
     "examples": "examples",
@@ -95,8 +96,8 @@ __all__ = [  # noqa: RUF022
     "Value", "array", "dot", "grad", "gradcheck", "gradients", "hessian", "jacobian", "jvp",
     "logsumexp", "losses", "mean", "nn", "optim", "primitive", "softmax", "sum", "take",
     "value_and_grad", "vjp",
-    "check_backprop", "check_work", "draw", "examples", "explain", "fit", "jit", "plot", "scan",
-    "step_through", "vmap", "watch", "worksheet",
+    "check_backprop", "check_engine", "check_work", "draw", "examples", "explain", "fit", "jit",
+    "plot", "scan", "step_through", "vmap", "watch", "worksheet",
     "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "clip", "copysign",
     "cos", "cosh", "digamma", "erf", "erfc", "exp", "exp2", "expm1", "floor", "fmod", "gelu",
     "hypot", "leaky_relu", "lgamma", "log", "log10", "log1p", "log2", "logaddexp", "maximum",

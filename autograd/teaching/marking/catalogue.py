@@ -25,6 +25,12 @@ Mistake = Literal[
     "wrong formula",
     "updated weight",
     "wrong shape",  # of an array
+    # Only in an engine:
+    "overwritten",
+    "wrong order",
+    "visited twice",
+    "not seeded",
+    "plain number",
 ]
 
 ACTIVATIONS = {"sigmoid": operations.sigmoid, "tanh": operations.tanh, "relu": operations.relu}
