@@ -106,6 +106,8 @@ def _copy(
         done = samples // lanes * lanes
         with code.when(done > 0), code.loop(0, done, lanes) as s:
             copy([data.at(first + s)], [slots.at(lane_of(s, plan))], whole=lanes)
+            for line in range(0, lanes, 8):  # the next tile's, to arrive as this one runs
+                data.at(first + s + (plan.tile + line)).prefetch()
     with code.when(done < samples), code.loop(done, samples, 4) as s:
         rows, lane = [row(s + k) for k in range(4)], slots.at(lane_of(s, plan))
         with code.loop(0, width, size) as i:
