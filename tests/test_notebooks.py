@@ -6,6 +6,7 @@ import io
 import json
 import re
 import sys
+import textwrap
 import types
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from autograd.numerics.operation import OPERATIONS
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
 NOTEBOOKS = {path.name.split("-")[0]: path for path in sorted(FOLDER.glob("*.ipynb"))}
-TEXTBOOK = "1", "2", "3", "4", "5", "6", "7", "8"
+TEXTBOOK = "0", "1", "2", "3", "4", "5", "6", "7", "8"
 
 
 def cells(number, kind):
@@ -189,3 +190,25 @@ def test_the_transformer_trains_compiled_and_uses_the_letters_before(kernel):
     blind = -sum(p * np.log(p) for p in shares.values())
     assert history.compiled and not history.steps_on_values
     assert history.loss[-1] < 0.8 * blind
+
+
+def test_the_answers_build_an_engine_that_learns_xor(kernel):
+    numbers, imports, *steps, training = sources("0")
+    kernel(numbers), kernel(imports)
+    for step, answer in zip(steps, answers("0"), strict=True):
+        stubs, check = step.rsplit("\n\n\n", 1)
+        before = kernel(step).value
+        assert {row.verdict for row in before.rows} != {"right"}
+        assert all(row.mistake for row in before.rows if row.verdict == "wrong")
+        after = kernel(f"{stubs}\n{textwrap.indent(answer, '    ')}\n{check}").value
+        assert all(row.verdict == "right" or "value is right" in row.note for row in after.rows)
+    assert kernel(training).printed.startswith("Training on your engine.")
+    assert kernel("[round(predict(inputs).data) for inputs in XOR]").value == [0, 1, 1, 0]
+
+
+def test_each_try_at_the_backward_pass_has_the_bug_that_the_text_says(kernel):
+    reports = [kernel(source).value for source in sources("7")][2:]
+    found = [report.slips[0].mistake if report.slips else None for report in reports]
+    assert found == ["wrong formula", "missing factor", None, "missing term"]
+    mended, unscaled = (kernel(source).printed for source in answers("7"))
+    assert "4 right" in mended and "without the penalty is 4 times too large" in unscaled
