@@ -6,11 +6,12 @@ from collections.abc import Iterable
 
 from ... import losses, nn
 from ...engine import Value
+from ...models.building import Sample
 from ..model.graph import reads_graph
 from ..render.picture import Picture
 from .graph_picture import draw_graph
 from .network_diagram import NetworkDiagram
-from .network_pass import Loss, NetworkPass, Sample, layers_of
+from .network_pass import Criterion, NetworkPass, neurons_by_layer
 from .player import StepThrough, step_through
 
 __all__ = ["Picture", "StepThrough", "draw", "step_through"]
@@ -22,7 +23,7 @@ def draw(
     sample: Sample | None = None,
     target: object = None,
     *,
-    loss: Loss = losses.half_squared_error,
+    loss: Criterion = losses.half_squared_error,
     highlight: Value | str | None = None,
     fold: bool = True,
     hide_unnamed: bool = False,
@@ -54,6 +55,6 @@ def draw(
         raise ValueError("a loss needs a sample and a target: draw(model, sample, target, loss=…)")
     if sample is None and target is not None:
         raise ValueError("a target needs a sample: draw(model, sample, target)")
-    layers_of(subject)  # or refuse, before the model is run
+    neurons_by_layer(subject)  # or refuse, before the model is run
     run = None if sample is None else NetworkPass(subject, sample, target, loss)
     return Picture(NetworkDiagram(subject, run).diagram())

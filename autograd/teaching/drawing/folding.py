@@ -16,14 +16,14 @@ _MOST_BOXES = 64
 _MOST_LAYERS = 5
 
 
-class Key(NamedTuple):
+class FoldKey(NamedTuple):
     """Nodes with equal keys share a box."""
 
     kind: str  # "neuron", "layer", "layers", "depth" or "leaves"
     which: object = None
 
 
-Keys = dict[Value, Key]
+FoldKeys = dict[Value, FoldKey]
 
 
 class Fold(NamedTuple):
@@ -39,7 +39,7 @@ def foldings(graph: GraphView, keep: set[Value]) -> Iterator[tuple[list[Fold], s
         yield [], ""
     neurons = {z: n for z, n in find_neurons(graph).items() if isinstance(n.weights[0], Value)}
     for keys, least in _attempts(graph, list(neurons.values())):
-        groups = defaultdict[Key, list[Value]](list)
+        groups = defaultdict[FoldKey, list[Value]](list)
         for node in graph.visible:
             if node in keys and node not in keep:
                 groups[keys[node]].append(node)
@@ -54,14 +54,14 @@ def foldings(graph: GraphView, keep: set[Value]) -> Iterator[tuple[list[Fold], s
             yield folds, " and ".join(sorted(ways, reverse=True))
 
 
-def _attempts(graph: GraphView, neurons: list[Neuron]) -> Iterator[tuple[Keys, int]]:
+def _attempts(graph: GraphView, neurons: list[Neuron]) -> Iterator[tuple[FoldKeys, int]]:
     """Keys, and the least number of like nodes that is worth a box."""
     last = max((neuron.depth for neuron in neurons), default=0)
     middle = range(3, last) if last > _MOST_LAYERS else ()
     layers = _by_neuron(
-        neurons, lambda n: Key("layers") if n.depth in middle else Key("layer", n.depth)
+        neurons, lambda n: FoldKey("layers") if n.depth in middle else FoldKey("layer", n.depth)
     )
-    yield _by_neuron(neurons, lambda neuron: Key("neuron", neuron.z.order)), 2
+    yield _by_neuron(neurons, lambda neuron: FoldKey("neuron", neuron.z.order)), 2
     yield layers, 2
     depths = dict.fromkeys(graph.visible, 0)  # the longest way to the result
     for node, parents in reversed(graph.inputs.items()):
@@ -75,9 +75,9 @@ def _attempts(graph: GraphView, neurons: list[Neuron]) -> Iterator[tuple[Keys, i
     yield _by_depth(graph, depths, {}, range(1, deepest + 1)), 2
 
 
-def _by_neuron(neurons: list[Neuron], key_of: Callable[[Neuron], Key]) -> Keys:
+def _by_neuron(neurons: list[Neuron], key_of: Callable[[Neuron], FoldKey]) -> FoldKeys:
     """Each later use of a neuron's weights, as in a batch, joins the first."""
-    keys: Keys = {}
+    keys: FoldKeys = {}
     for neuron in neurons:
         parameters = neuron.parameters
         key = keys.get(parameters[0]) or key_of(neuron)
@@ -85,17 +85,21 @@ def _by_neuron(neurons: list[Neuron], key_of: Callable[[Neuron], Key]) -> Keys:
     return keys
 
 
-def _by_depth(graph: GraphView, depths: dict[Value, int], layers: Keys, middle: range) -> Keys:
+def _by_depth(
+    graph: GraphView, depths: dict[Value, int], layers: FoldKeys, middle: range
+) -> FoldKeys:
     """One box for the middle depths; elsewhere, one for each operation at each depth."""
     keys = dict(layers)
     for node, parents in graph.inputs.items():
         if node not in keys:
-            keys[node] = Key("depth", None if depths[node] in middle else (depths[node], node.op))
+            keys[node] = FoldKey(
+                "depth", None if depths[node] in middle else (depths[node], node.op)
+            )
         for parent in parents:
             if parent not in keys:  # a leaf goes by the box that it feeds
-                keys[parent] = Key("leaves", (parent.requires_grad, keys[node]))
+                keys[parent] = FoldKey("leaves", (parent.requires_grad, keys[node]))
     for result in graph.results:  # any that has no key yet is a leaf that feeds nothing
-        keys.setdefault(result, Key("leaves", result.requires_grad))
+        keys.setdefault(result, FoldKey("leaves", result.requires_grad))
     return keys
 
 

@@ -8,15 +8,15 @@ from ...engine import Value
 from ..render.diagram import Arrow, Box, Diagram
 from ..render.graph_diagram import GraphDiagram
 from ..render.graph_view import GraphView
-from ..render.style import GRADIENT, LINE, SMALL, VALUE, Run, figure
+from ..render.style import GRADIENT, LINE, SMALL, VALUE, TextRun, figure
 from .scene import Frame
-from .steps import Step
+from .steps import PassStep
 
 _FADED = {"opacity": "0.3"}
 
 
 class GraphFrames:
-    def __init__(self, graph: GraphView, steps: Sequence[Step]) -> None:
+    def __init__(self, graph: GraphView, steps: Sequence[PassStep]) -> None:
         self.graph, self.steps = graph, steps
         # Each box is given room for the longest gradient that it will hold.
         by_length = sorted(steps, key=lambda step: len(figure(step.gradient)))
@@ -60,7 +60,7 @@ class GraphFrames:
         is_computed: bool = True,
     ) -> Box:
         """A node's box with this gradient or none. Until it is computed, it has no numbers."""
-        box, rows = self.boxes[node], list[list[Run]]()
+        box, rows = self.boxes[node], list[list[TextRun]]()
         for row in box.rows:
             rows.append([])
             for run in row:

@@ -11,9 +11,20 @@ from ...value.collector import collector_paused
 from ..model.paths import MOST_PATHS
 from ..notation.names import Name
 from ..render.diagram import Diagram
-from ..render.graph_diagram import WIDEST, Block, GraphDiagram
+from ..render.graph_diagram import WIDEST, FoldedBox, GraphDiagram
 from ..render.graph_view import GraphView
-from ..render.style import GRADIENT, MUTED, SLOPE, SMALL, VALUE, Row, Run, figure, note, plural
+from ..render.style import (
+    GRADIENT,
+    MUTED,
+    SLOPE,
+    SMALL,
+    VALUE,
+    TextLine,
+    TextRun,
+    figure,
+    note,
+    plural,
+)
 from .folding import Fold, foldings
 from .gradients import is_under_way
 
@@ -91,16 +102,16 @@ class _Drawing:
         if self.begun and not math.isnan(gradient) and figure(node.grad) != figure(gradient):
             yield f".grad holds {figure(node.grad)}"
 
-    def _block(self, fold: Fold) -> Block:
-        runs = [Run(fold.title, bold=True), note("  ", *fold.detail, "  ")]
-        runs.append(Run([_range([*map(self.graph.as_used, fold.outputs)])], VALUE))
+    def _block(self, fold: Fold) -> FoldedBox:
+        runs = [TextRun(fold.title, bold=True), note("  ", *fold.detail, "  ")]
+        runs.append(TextRun([_range([*map(self.graph.as_used, fold.outputs)])], VALUE))
         if gradients := [self.gradients[node] for node in fold.outputs if node in self.gradients]:
-            runs.append(Run([f"   grad {_range(gradients)} "], GRADIENT))
-        return Block(fold.members, runs)
+            runs.append(TextRun([f"   grad {_range(gradients)} "], GRADIENT))
+        return FoldedBox(fold.members, runs)
 
-    def _key(self) -> list[Row]:
+    def _key(self) -> list[TextLine]:
         """What each kind of box and each colour of text means."""
-        boxes = [Run(["blue box: variable     dashed box: constant     "], MUTED, SMALL)]
+        boxes = [TextRun(["blue box: variable     dashed box: constant     "], MUTED, SMALL)]
         colours = [
             note("value     ", colour=VALUE),
             note("on an arrow: local derivative", colour=SLOPE),
@@ -113,7 +124,7 @@ class _Drawing:
         is_wide = _MOST_NARROW < len(self.graph.visible) <= _NEVER_FOLDED
         return [boxes + colours] if is_wide else [boxes, colours]
 
-    def _notes(self) -> Iterator[Run]:
+    def _notes(self) -> Iterator[TextRun]:
         graph, start = self.graph, self.start
         whom = graph.name(self.source) if len(graph.results) == 1 else "a result"
         if start is not None:

@@ -21,21 +21,21 @@ from ..render.style import (
     SMALL,
     UPDATE,
     VALUE,
-    Row,
-    Run,
+    TextLine,
+    TextRun,
     figure,
     note,
     plural,
 )
-from .network_layout import NetworkLayout, Unit
-from .network_pass import NetworkPass, activation_of, layers_of
+from .network_layout import NetworkLayout, Position
+from .network_pass import NetworkPass, activation_of, neurons_by_layer
 
 _MOST_NAMED, _MOST_WITH_GRADIENTS, _MOST_NUMBERED = 6, 8, 20  # weights between two columns
 _TAG = {"style": "rounded,filled", "margin": "0.07,0.02", "penwidth": "0.7"}  # text over lines
 _NO_BORDER = {"shape": "plain", "penwidth": "0"}
 
 
-class Stage(IntEnum):
+class DiagramStage(IntEnum):
     """How much is known. A player shows each part of the diagram at each stage in turn."""
 
     START = 0
@@ -54,7 +54,7 @@ class NetworkDiagram:
         updated: Mapping[Value, float] | None = None,
     ) -> None:
         self.model, self.run, self.updated = model, run, updated or {}
-        self.layers, self.gradients = layers_of(model), run.gradients if run else {}
+        self.layers, self.gradients = neurons_by_layer(model), run.gradients if run else {}
         self.delta_sign = run.graph.delta_sign if run and run.graph else 1
         self.sizes = [len(self.layers[1][0].w), *map(len, self.layers[1:])]
         has_long_names = any(len(Name(layer[-1].labels[0]).text) > 3 for layer in self.layers[1:])
@@ -92,7 +92,7 @@ class NetworkDiagram:
             )
         }
 
-    def diagram(self, stage: Stage = Stage.BACKWARD) -> Diagram:
+    def diagram(self, stage: DiagramStage = DiagramStage.BACKWARD) -> Diagram:
         parts: list[Box | Arrow] = [*self._headings()]
         for unit in self.units:
             parts += *self.unit_parts(unit, stage), *self.weight_parts(unit, stage)
@@ -111,7 +111,7 @@ class NetworkDiagram:
             x = i * layout.step_x
             if column is None:
                 hidden = plural(len(self.sizes) - len(layout.columns) + 1, "layer")
-                yield _box("layers", x, [[Run(["· · ·"], MUTED, 18)], [note(hidden)]])
+                yield _box("layers", x, [[TextRun(["· · ·"], MUTED, 18)], [note(hidden)]])
                 continue
             size, title = self.sizes[column], f"hidden {column}"
             detail = (
@@ -122,13 +122,13 @@ class NetworkDiagram:
             elif column == len(self.sizes) - 1:
                 title = "output"
             yield _box(
-                f"title{i}", x + 1j * layout.top, [[Run([title], bold=True)], [note(detail)]]
+                f"title{i}", x + 1j * layout.top, [[TextRun([title], bold=True)], [note(detail)]]
             )
             if hidden_units := size - len(layout.units(column)):
-                rows = [[Run(["⋮"], MUTED, 18)], [note(f"{hidden_units:,} more")]]
+                rows = [[TextRun(["⋮"], MUTED, 18)], [note(f"{hidden_units:,} more")]]
                 yield _box(f"more{i}", layout.place(column, None), rows)
 
-    def unit_parts(self, unit: Unit, stage: Stage) -> Iterator[Box]:
+    def unit_parts(self, unit: Position, stage: DiagramStage) -> Iterator[Box]:
         """The unit's circle, and beside an output a perceptron's answer and the target."""
         layout, run, at = self.layout, self.run, self.layout.place(*unit)
         is_output = unit.column == len(self.sizes) - 1
@@ -144,45 +144,50 @@ class NetworkDiagram:
         rows = self._neuron_rows(unit, stage) if unit.column else self._input_rows(unit.row)
         yield _box(unit.id, at, rows, look)
         if run and is_output:
-            beside: list[Row] = []
+            beside: list[TextLine] = []
             if isinstance(self.model, nn.Perceptron):
                 answer = figure(self.model.classes[run.outputs[-1][0].data > 0]) if stage else "?"
-                beside += [note("answer")], [Run([answer], bold=True)]
+                beside += [note("answer")], [TextRun([answer], bold=True)]
             if len(run.targets) == self.sizes[-1]:
                 target = run.targets[unit.row]
-                beside += [note("target")], [Run([Name(target.label), f" = {figure(target.data)}"])]
+                beside += (
+                    [note("target")],
+                    [TextRun([Name(target.label), f" = {figure(target.data)}"])],
+                )
             if beside:
                 yield _box(f"{unit.id}_target", at + width / 2 + 44, beside)
 
-    def _input_rows(self, row: int) -> list[Row]:
+    def _input_rows(self, row: int) -> list[TextLine]:
         x = self.run.outputs[0][row] if self.run else None
         labels = getattr(self.model, "input_labels", ())
         label = x.label if x is not None else labels[row] if labels else ""
-        name = Run([Name(label or f"x{row + 1}")], bold=True)
-        return [[name]] if x is None else [[name], [Run([figure(x.data)], VALUE)]]
+        name = TextRun([Name(label or f"x{row + 1}")], bold=True)
+        return [[name]] if x is None else [[name], [TextRun([figure(x.data)], VALUE)]]
 
-    def _neuron_rows(self, unit: Unit, stage: Stage) -> list[Row]:
+    def _neuron_rows(self, unit: Position, stage: DiagramStage) -> list[TextLine]:
         neuron = self.layers[unit.column][unit.row]
         names = [Name(label) for label in neuron.labels]  # of z and a
         if activation_of(neuron) == "identity":
             names.pop()
         if not self.run:
-            return [[Run(names[-1:], bold=True)]]
+            return [[TextRun(names[-1:], bold=True)]]
         z, a = self.run.sums[unit.column][unit.row], self.run.outputs[unit.column][unit.row]
 
-        def row(name: Name, x: float, known_from: Stage, colour: str) -> Row:
+        def row(name: Name, x: float, known_from: DiagramStage, colour: str) -> TextLine:
             if stage < known_from:
-                return Run([name], LINE, bold=True), Run([" = ?"], LINE)
-            return Run([name], bold=True), Run([f" = {figure(x)}"], colour)
+                return TextRun([name], LINE, bold=True), TextRun([" = ?"], LINE)
+            return TextRun([name], bold=True), TextRun([f" = {figure(x)}"], colour)
 
-        rows = [row(name, node.data, Stage.FORWARD, VALUE) for name, node in zip(names, (z, a))]
+        rows = [
+            row(name, node.data, DiagramStage.FORWARD, VALUE) for name, node in zip(names, (z, a))
+        ]
         if self.gradients:
             rows.append(
-                row(Name("δ"), self.delta_sign * self.gradients[z], Stage.BACKWARD, GRADIENT)
+                row(Name("δ"), self.delta_sign * self.gradients[z], DiagramStage.BACKWARD, GRADIENT)
             )
         return rows
 
-    def weight_parts(self, unit: Unit, stage: Stage) -> Iterator[Box | Arrow]:
+    def weight_parts(self, unit: Position, stage: DiagramStage) -> Iterator[Box | Arrow]:
         """The line and the label of each weight into the unit, and its bias."""
         thickest = 4.0 if self.busiest <= _MOST_NUMBERED else 2.2
         for (tail, head), weight in self.weights.items():
@@ -211,27 +216,31 @@ class NetworkDiagram:
             at = self.layout.bias_place(unit)
             yield _box(f"{unit.id}_bias", at, rows, _TAG | {"penwidth": "0"})
 
-    def _number(self, weight: Value, stage: Stage) -> float:
-        return self.updated.get(weight, weight.data) if stage == Stage.UPDATED else weight.data
+    def _number(self, weight: Value, stage: DiagramStage) -> float:
+        return (
+            self.updated.get(weight, weight.data) if stage == DiagramStage.UPDATED else weight.data
+        )
 
-    def _tag(self, weight: Value, stage: Stage, name: bool, gradient: bool, size: int) -> list[Row]:
-        is_new = stage == Stage.UPDATED and weight in self.updated
+    def _tag(
+        self, weight: Value, stage: DiagramStage, name: bool, gradient: bool, size: int
+    ) -> list[TextLine]:
+        is_new = stage == DiagramStage.UPDATED and weight in self.updated
         pieces: style.Pieces = [Name(weight.label), " = "] if name and weight.label else []
         pieces = [*pieces, figure(self._number(weight, stage))]
-        rows: list[Row] = [[Run(pieces, UPDATE if is_new else INK, size)]]
+        rows: list[TextLine] = [[TextRun(pieces, UPDATE if is_new else INK, size)]]
         if (
             gradient
             and weight in self.gradients
             and weight.requires_grad
-            and stage >= Stage.BACKWARD
+            and stage >= DiagramStage.BACKWARD
         ):
-            rows.append([Run([f"grad {figure(self.gradients[weight])}"], GRADIENT, size)])
+            rows.append([TextRun([f"grad {figure(self.gradients[weight])}"], GRADIENT, size)])
         return rows
 
-    def _footer(self) -> Iterator[Row]:
+    def _footer(self) -> Iterator[TextLine]:
         yield (
-            Run(["—— positive"], VALUE, SMALL, bold=True),
-            Run(["    – – negative"], "#a86400", SMALL, bold=True),
+            TextRun(["—— positive"], VALUE, SMALL, bold=True),
+            TextRun(["    – – negative"], "#a86400", SMALL, bold=True),
             note(f"    width: size of the weight, up to {figure(self.heaviest)}"),
         )
         if self.gradients:
@@ -256,9 +265,11 @@ class NetworkDiagram:
             ]
 
 
-def line_id(tail: Unit, head: Unit) -> str:
+def line_id(tail: Position, head: Position) -> str:
     return f"{tail.id}_{head.id}"
 
 
-def _box(name: str, at: complex, rows: Sequence[Row], look: Mapping[str, str] = _NO_BORDER) -> Box:
+def _box(
+    name: str, at: complex, rows: Sequence[TextLine], look: Mapping[str, str] = _NO_BORDER
+) -> Box:
     return Box(name, rows, {**look, "pos": f"{at.real:.1f},{at.imag:.1f}"})

@@ -10,7 +10,7 @@ _MOST_UNITS = 10  # in a column
 _NARROWEST, _WIDEST = 680, 760  # points from the first column to the last, if they fit
 
 
-class Unit(NamedTuple):
+class Position(NamedTuple):
     column: int  # the inputs are column 0
     row: int
 
@@ -40,19 +40,19 @@ class NetworkLayout:
         self.step_x = max(min(longest_step, across / (len(self.columns) - 1)), self.width + 40)
         self.top = (tallest - 1) / 2 * self._step_y + self.height / 2 + 24
 
-    def units(self, column: int) -> list[Unit]:
-        return [Unit(column, row) for row in self.rows[column] if row is not None]
+    def units(self, column: int) -> list[Position]:
+        return [Position(column, row) for row in self.rows[column] if row is not None]
 
     def place(self, column: int, row: int | None) -> complex:
         rows = self.rows[column]
         above_the_middle = (len(rows) - 1) / 2 - rows.index(row)
         return complex(self.columns.index(column) * self.step_x, above_the_middle * self._step_y)
 
-    def bias_place(self, unit: Unit) -> complex:
+    def bias_place(self, unit: Position) -> complex:
         return self.place(*unit) - 0.5j * (self.height + self._under)
 
     def label_places(
-        self, lines: Sequence[Sequence[Unit]], width: float, height: float
+        self, lines: Sequence[Sequence[Position]], width: float, height: float
     ) -> list[complex]:
         """A spot on each line, clear of the units and other labels, and if it can be, of lines."""
         ends = [(self.place(*tail), self.place(*head)) for tail, head in lines]

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ... import losses, nn
 from ...engine import Value
-from ...models.building import activation_name, inputs
+from ...models.building import Sample, activation_name, inputs
 from ...transforms import trees
 from ..model.neurons import find_neurons
 from ..render.graph_view import GraphView
 
-Sample = Value | float | Iterable[Value | float]
-Loss = Callable[[Any, Any], Any]  # of the model's output and the target
+Criterion = Callable[[Any, Any], Any]  # a loss, of the model's output and the target
 
 
-def layers_of(model: nn.Module, action: str = "draw") -> list[list[nn.Neuron]]:
+def neurons_by_layer(model: nn.Module, action: str = "draw") -> list[list[nn.Neuron]]:
     """The neurons of each layer. The inputs come first, as a layer that has none."""
     if type(model).__call__ not in (nn.MLP.__call__, nn.Layer.__call__, nn.Neuron.__call__):
         raise TypeError(
@@ -40,11 +39,13 @@ class NetworkPass:
     With a target, `graph` is that of the loss, and `gradients` holds the loss's if it is finite.
     """
 
-    def __init__(self, model: nn.Module, sample: Sample, target: object, criterion: Loss) -> None:
+    def __init__(
+        self, model: nn.Module, sample: Sample, target: object, criterion: Criterion
+    ) -> None:
         labels = getattr(model, "input_labels", ())
         output = inputs(sample, labels=labels)
         self.outputs, self.sums = [output], [list[Value]()]
-        for layer, neurons in zip(getattr(model, "layers", [model]), layers_of(model)[1:]):
+        for layer, neurons in zip(getattr(model, "layers", [model]), neurons_by_layer(model)[1:]):
             output = layer(output)
             self.outputs.append(output if isinstance(output, list) else [output])
             found = find_neurons(GraphView(self.outputs[-1]))

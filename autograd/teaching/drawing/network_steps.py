@@ -14,15 +14,15 @@ from ..notation.names import Name
 from ..notation.printing import write_factor
 from ..render.graph_view import GraphView, with_numbers
 from ..render.style import Pieces, abridged, factor, figure
-from .network_diagram import NetworkDiagram, Stage, line_id
-from .network_layout import Unit
+from .network_diagram import DiagramStage, NetworkDiagram, line_id
+from .network_layout import Position
 from .network_pass import NetworkPass, activation_of
 from .scene import Frame
-from .steps import Step
+from .steps import PassStep
 
 _APART = ",    "
 
-Term = tuple[Name, float]
+_Factor = tuple[Name, float]
 
 
 class NetworkSteps:
@@ -34,38 +34,40 @@ class NetworkSteps:
         self.updated = {p: p.data - lr * run.gradients[p] for p in trainable}
         self.network = NetworkDiagram(model, run, self.updated)
 
-    def __iter__(self) -> Iterator[tuple[Step, Frame]]:
-        graph, start = self.run.graph, self.network.diagram(Stage.START)
+    def __iter__(self) -> Iterator[tuple[PassStep, Frame]]:
+        graph, start = self.run.graph, self.network.diagram(DiagramStage.START)
         inputs: list[Pieces] = [[_name(x), f" = {figure(x.data)}"] for x in self.run.outputs[0]]
-        step = Step("start", "Start", ["One sample enters the network."], abridged(inputs, _APART))
+        step = PassStep(
+            "start", "Start", ["One sample enters the network."], abridged(inputs, _APART)
+        )
         yield step, Frame([*start.boxes, *start.arrows])
         units = [unit for unit in self.network.units if unit.column]
         yield from map(self._forward, units)
         if not graph:
             hint = ["Give a target to see the backward pass."]
-            yield Step("end", "Done", ["That is the forward pass."], hint), Frame()
+            yield PassStep("end", "Done", ["That is the forward pass."], hint), Frame()
             return
         before = figure(graph.result.data)
-        step = Step(
+        step = PassStep(
             "forward", "The loss", ["L = ", *graph.written(graph.result)], [f"L = {before}"]
         )
         yield step, Frame(boxes=[unit.id for unit in units if unit.column == units[-1].column])
         if graph.trouble:
-            yield Step("end", "No backward pass", step.in_numbers, [graph.trouble]), Frame()
+            yield PassStep("end", "No backward pass", step.in_numbers, [graph.trouble]), Frame()
             return
         units.sort(key=lambda unit: -unit.column)
         for unit in units:
             yield self._delta(unit, graph)
-            yield from self._on_weights(unit, Stage.BACKWARD)
+            yield from self._on_weights(unit, DiagramStage.BACKWARD)
         for unit in units:
-            yield from self._on_weights(unit, Stage.UPDATED)
+            yield from self._on_weights(unit, DiagramStage.UPDATED)
         change = f"With the new weights, L goes from {before} to {figure(self._new_loss())}."
         yield (
-            Step("end", "Done", [change], ["The model itself still has the old weights."]),
+            PassStep("end", "Done", [change], ["The model itself still has the old weights."]),
             Frame(),
         )
 
-    def _neuron(self, unit: Unit) -> tuple[nn.Neuron, Value, Value, str]:
+    def _neuron(self, unit: Position) -> tuple[nn.Neuron, Value, Value, str]:
         """A unit's neuron, its sum, its output and its activation, which is "" if it has none."""
         column, row = unit
         neuron = self.network.layers[column][row]
@@ -73,14 +75,14 @@ class NetworkSteps:
         symbol = {"identity": "", "sigmoid": "σ", "<lambda>": "f"}.get(name, name)
         return neuron, self.run.sums[column][row], self.run.outputs[column][row], symbol
 
-    def _lines(self, unit: Unit, end: int) -> list[str]:
+    def _lines(self, unit: Position, end: int) -> list[str]:
         """The weights whose tail (end 0) or head (end 1) is at this unit."""
         return [line_id(*ends) for ends in self.network.weights if ends[end] == unit]
 
-    def _delta_of(self, z: Value) -> Term:
+    def _delta_of(self, z: Value) -> _Factor:
         return _name(z).delta(), self.network.delta_sign * self.gradients[z]
 
-    def _forward(self, unit: Unit) -> tuple[Step, Frame]:
+    def _forward(self, unit: Position) -> tuple[PassStep, Frame]:
         neuron, z, a, f = self._neuron(unit)
         inputs = [(_name(x), x.data) for x in self.run.outputs[unit.column - 1]]
         names, numbers = _products(neuron.w, inputs)
@@ -92,12 +94,12 @@ class NetworkSteps:
         if f:
             rule += _APART, Name(neuron.labels[1]), f" = {f}(", _name(z), ")"
             working += _APART, Name(neuron.labels[1]), f" = {figure(a.data)}"
-        changes = [*self.network.unit_parts(unit, Stage.FORWARD)]
-        return Step("forward", "Forward pass", rule, working, z), Frame(
+        changes = [*self.network.unit_parts(unit, DiagramStage.FORWARD)]
+        return PassStep("forward", "Forward pass", rule, working, z), Frame(
             changes, [unit.id], self._lines(unit, 1)
         )
 
-    def _delta(self, unit: Unit, graph: GraphView) -> tuple[Step, Frame]:
+    def _delta(self, unit: Position, graph: GraphView) -> tuple[PassStep, Frame]:
         (_, z, a, f), following = self._neuron(unit), unit.column + 1
         if following < len(self.run.sums):
             weights = [neuron.w[unit.row] for neuron in self.network.layers[following]]
@@ -112,8 +114,8 @@ class NetworkSteps:
             numbers += " × ", factor(as_floats(a, [z])[0])
         name, delta = self._delta_of(z)
         rule, working = [name, " = ", *names], [name, " = ", *numbers, f" = {figure(delta)}"]
-        changes = [*self.network.unit_parts(unit, Stage.BACKWARD)]
-        step = Step("backward", heading, rule, working, z, None, z, self.gradients[z])
+        changes = [*self.network.unit_parts(unit, DiagramStage.BACKWARD)]
+        step = PassStep("backward", heading, rule, working, z, None, z, self.gradients[z])
         return step, Frame(changes, [unit.id], self._lines(unit, 0))
 
     def _loss_slope(self, a: Value, graph: GraphView) -> tuple[Pieces, Pieces]:
@@ -127,7 +129,7 @@ class NetworkSteps:
             return write_factor(slope).pieces, write_factor(with_numbers(slope)).pieces
         return ["∂L/∂" if sign > 0 else "−∂L/∂", _name(a)], [factor(sign * self.gradients[a])]
 
-    def _on_weights(self, unit: Unit, stage: Stage) -> Iterator[tuple[Step, Frame]]:
+    def _on_weights(self, unit: Position, stage: DiagramStage) -> Iterator[tuple[PassStep, Frame]]:
         """The gradient or the update of each of the unit's parameters. A frozen unit has none."""
         (neuron, z, _, _), rate = self._neuron(unit), figure(self.lr)
         inputs = dict(zip(neuron.w, self.run.outputs[unit.column - 1]))
@@ -137,16 +139,16 @@ class NetworkSteps:
             # A penalty in the loss, or a weight that is shared, adds to the textbook's product.
             rest = "" if math.isclose(self.gradients[z] * x, gradient) else " + its other uses"
             working = f": {figure(self.gradients[z])} × {factor(x)}{rest} = {figure(gradient)}"
-            if stage == Stage.UPDATED:
+            if stage == DiagramStage.UPDATED:
                 new = figure(self.updated[w])
                 working = f" ← {figure(w.data)} − {rate} × {factor(gradient)} = {new}"
             terms.append([_name(w), working])
-        step = Step("update", "Update", [f"w ← w − {rate} × ∂L/∂w"], abridged(terms, _APART), z)
-        if stage == Stage.BACKWARD:
+        step = PassStep("update", "Update", [f"w ← w − {rate} × ∂L/∂w"], abridged(terms, _APART), z)
+        if stage == DiagramStage.BACKWARD:
             equals = "∂L/∂w = " if self.network.delta_sign > 0 else "∂L/∂w = −"
             of_bias = ", which is 1 for the bias" if neuron.b in self.updated else ""
             rule: Pieces = [equals, _name(z).delta(), f" × the weight's input{of_bias}"]
-            step = Step(
+            step = PassStep(
                 "backward", "Backward pass: each weight's gradient", rule, step.in_numbers, z
             )
         if terms:
@@ -170,7 +172,7 @@ def _name(node: Value) -> Name:
     return Name(node.label or ("w" if node.role == "parameter" else "x"))
 
 
-def _products(weights: Sequence[Value], terms: Sequence[Term]) -> tuple[Pieces, Pieces]:
+def _products(weights: Sequence[Value], terms: Sequence[_Factor]) -> tuple[Pieces, Pieces]:
     """The sum of each weight times its term, in names and in numbers."""
     names: list[Pieces] = [[_name(w), "·", name] for w, (name, _) in zip(weights, terms)]
     numbers = [[f"{factor(w.data)} × {factor(x)}"] for w, (_, x) in zip(weights, terms)]

@@ -6,17 +6,18 @@ from collections.abc import Sequence
 
 from ... import losses, nn
 from ...engine import Value
+from ...models.building import Sample
 from ...models.optimizer_state import setting
 from ..model.graph import reads_graph
 from ..render.film import Film
 from ..render.graph_view import GraphView
 from ..render.player import Player
 from .graph_frames import GraphFrames
-from .network_diagram import Stage
-from .network_pass import Loss, NetworkPass, Sample, layers_of
+from .network_diagram import DiagramStage
+from .network_pass import Criterion, NetworkPass, neurons_by_layer
 from .network_steps import NetworkSteps
 from .scene import Scene
-from .steps import Step, list_steps
+from .steps import PassStep, list_steps
 
 _MOST_NODES, _MOST_EDGES = 150, 400
 
@@ -24,7 +25,7 @@ _MOST_NODES, _MOST_EDGES = 150, 400
 class StepThrough(Player):
     """Shows itself in Jupyter as a player. `.steps` lists what it plays."""
 
-    def __init__(self, steps: Sequence[Step], film: Film) -> None:
+    def __init__(self, steps: Sequence[PassStep], film: Film) -> None:
         super().__init__(film)
         self.steps = list(steps)
 
@@ -38,7 +39,7 @@ def step_through(
     sample: Sample | None = None,
     target: object = None,
     *,
-    loss: Loss = losses.half_squared_error,
+    loss: Criterion = losses.half_squared_error,
     lr: float | None = None,
 ) -> StepThrough:
     """Play the forward pass to a `Value` and the backward pass from it, on its graph.
@@ -58,7 +59,7 @@ def step_through(
                 "step_through(model, sample, target)"
             )
         rate = 0.1 if lr is None else setting(lr, "lr")
-        layers_of(result, "step_through")  # or refuse, before the model is run
+        neurons_by_layer(result, "step_through")  # or refuse, before the model is run
         return _play_network(NetworkSteps(result, NetworkPass(result, sample, target, loss), rate))
     if not isinstance(result, Value):
         hint = ". Pick one item, or join them with ag.sum" * isinstance(result, (list, tuple))
@@ -82,6 +83,6 @@ def _play_graph(graph: GraphView) -> StepThrough:
 
 def _play_network(told: NetworkSteps) -> StepThrough:
     steps, frames = zip(*told)
-    diagram = told.network.diagram(Stage.UPDATED)
+    diagram = told.network.diagram(DiagramStage.UPDATED)
     title = f"One step of training {diagram.description}"
     return StepThrough(steps, Scene(diagram).film(title, steps, frames, slowness=1.6))

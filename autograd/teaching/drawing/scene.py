@@ -12,8 +12,8 @@ from ..render import svg
 from ..render.diagram import Arrow, Box, Diagram
 from ..render.film import Caption, Film, Panel
 from ..render.player import CAPTION_SIZE
-from ..render.style import GRADIENT, INK, LINE, PAPER, UPDATE, VALUE, Row, Run
-from .steps import Step
+from ..render.style import GRADIENT, INK, LINE, PAPER, UPDATE, VALUE, TextLine, TextRun
+from .steps import PassStep
 
 _COLOURS = {"forward": VALUE, "backward": GRADIENT, "update": UPDATE}
 _SECONDS = {"start": 2.0, "forward": 1.2, "backward": 1.8, "update": 1.8, "end": 5.0}
@@ -37,7 +37,7 @@ class Scene:
         self.boxes = {box.id: box for box in diagram.boxes}
 
     def film(
-        self, title: str, steps: Sequence[Step], frames: Sequence[Frame], slowness: float = 1
+        self, title: str, steps: Sequence[PassStep], frames: Sequence[Frame], slowness: float = 1
     ) -> Film:
         layers = defaultdict[str, dict[int, Element]](dict)
         bold_arrows, outlines, captions = {}, {}, []
@@ -51,8 +51,8 @@ class Scene:
             outlines[i] = svg.group(*self._outlines(frame), stroke=colour, fill=colour)
             focus = frame.boxes[0] if frame.boxes else focus
             lines = (
-                Run(step.in_names, INK, CAPTION_SIZE),
-                Run(step.in_numbers, colour, CAPTION_SIZE),
+                TextRun(step.in_names, INK, CAPTION_SIZE),
+                TextRun(step.in_numbers, colour, CAPTION_SIZE),
             )
             heading = f"Step {i + 1} of {len(steps)} · {step.heading}"
             seconds = slowness * _SECONDS[step.phase]
@@ -66,7 +66,7 @@ class Scene:
         ]
         return Film(title, [Panel(self.placed.width, self.placed.height, stack)], captions)
 
-    def _rows(self, name: str, rows: Sequence[Row], top_gap: float = 0) -> Element:
+    def _rows(self, name: str, rows: Sequence[TextLine], top_gap: float = 0) -> Element:
         centre = self.placed.centres.get(name, 0)
         top = centre.imag + top_gap + 4 - _ROW_HEIGHT * (len(rows) - 1) / 2
         lines = (svg.text(centre.real, top + i * _ROW_HEIGHT, row) for i, row in enumerate(rows))
@@ -100,7 +100,7 @@ class Scene:
         start, *rest = map(_written, self.placed.curves[name])
         return f"M{start}C{' '.join(rest)}"
 
-    def _bold_arrows(self, frame: Frame, step: Step, colour: str) -> Iterator[Element]:
+    def _bold_arrows(self, frame: Frame, step: PassStep, colour: str) -> Iterator[Element]:
         """Each has an arrowhead at the end that its number travels to."""
         for name in frame.arrows:
             yield svg.stroke(self._path(name), colour, 11, opacity=0.2)

@@ -11,7 +11,7 @@ from ..render.graph_view import GraphView
 from ..render.style import Pieces, as_text, factor, figure
 
 
-class Step(NamedTuple):
+class PassStep(NamedTuple):
     phase: str  # "start", "forward", "backward", "update" or "end"
     heading: str
     in_names: Pieces
@@ -30,34 +30,38 @@ class Step(NamedTuple):
         return as_text(self.in_numbers)
 
 
-def list_steps(graph: GraphView) -> list[Step]:
+def list_steps(graph: GraphView) -> list[PassStep]:
     result = graph.name(graph.result)
     steps = [
-        Step("start", "Start", ["The leaves hold their values."], ["Nothing else is known yet."])
+        PassStep(
+            "start", "Start", ["The leaves hold their values."], ["Nothing else is known yet."]
+        )
     ]
     for node in graph.inputs:
         name, value = graph.name(node), figure(graph.value(node))
         rule = [name, " = ", *graph.written(node)]
         working = [name, " = ", *graph.written(node, numbers=True), f" = {value}"]
-        steps.append(Step("forward", "Forward pass", rule, working, node))
+        steps.append(PassStep("forward", "Forward pass", rule, working, node))
     if graph.trouble:
         return [
             *steps,
-            Step("end", "No backward pass", ["backward() stops here:"], [graph.trouble]),
+            PassStep("end", "No backward pass", ["backward() stops here:"], [graph.trouble]),
         ]
     if not graph.result.requires_grad:
-        return [*steps, Step("end", "No backward pass", [result, " is a constant."], [])]
+        return [*steps, PassStep("end", "No backward pass", [result, " is a constant."], [])]
     meaning: Pieces = ["Each grad is now ∂", result, "/∂node."]
-    done = Step("end", "Done", meaning, ["For a leaf, backward() adds it to what .grad held."])
+    done = PassStep("end", "Done", meaning, ["For a leaf, backward() adds it to what .grad held."])
     return [*steps, *_backward_steps(graph), done]
 
 
-def _backward_steps(graph: GraphView) -> list[Step]:
+def _backward_steps(graph: GraphView) -> list[PassStep]:
     """An edge at a time, in the engine's order. A node's last edge leaves the engine's gradient."""
     result, gradients = graph.name(graph.result), graph.gradients
     seed: Pieces = [result, ".grad = ∂", result, "/∂", result, " = 1"]
     others = ["Every other gradient starts at 0."]
-    steps = [Step("backward", "Backward pass", seed, others, receiver=graph.result, gradient=1.0)]
+    steps = [
+        PassStep("backward", "Backward pass", seed, others, receiver=graph.result, gradient=1.0)
+    ]
     edges = [edge for edge in graph.edges() if edge.parent.requires_grad]
     edges.sort(key=lambda edge: -edge.child.order)
     to_come = Counter(edge.parent for edge in edges)
@@ -90,7 +94,7 @@ def _backward_steps(graph: GraphView) -> list[Step]:
             f".grad += {factor(upstream)} × {factor(local)}{remark}  →  {total}",
         ]
         heading = "Backward pass: grad += upstream × local"
-        steps.append(Step("backward", heading, rule, working, child, place, parent, after))
+        steps.append(PassStep("backward", heading, rule, working, child, place, parent, after))
     return steps
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import graphviz
 
 from .layout_program import run_graphviz
-from .style import FONT, LINE, PAPER, Row, Run, as_markup
+from .style import FONT, LINE, PAPER, TextLine, TextRun, as_markup
 
 SLIDE_WIDTH, SLIDE_HEIGHT = 1280, 720
 LEGIBLE = 16 / 12  # pixels for each point, at which 12-point type can be read on a slide
@@ -22,7 +22,7 @@ Look = Mapping[str, str]  # Graphviz's attributes, such as color and shape
 
 class Box(NamedTuple):
     id: str
-    rows: Sequence[Row]
+    rows: Sequence[TextLine]
     look: Look
 
 
@@ -30,7 +30,7 @@ class Arrow(NamedTuple):
     id: str
     tail: str
     head: str
-    label: Row
+    label: TextLine
     look: Look
 
 
@@ -53,14 +53,14 @@ class Placement(NamedTuple):
 class Diagram(NamedTuple):
     boxes: Sequence[Box]
     arrows: Sequence[Arrow]
-    footer: Sequence[Row]
+    footer: Sequence[TextLine]
     description: str
     layout: Look  # Graphviz's attributes for the whole graph
     aligned: Sequence[str] = ()  # boxes that stand in a line, in this order
 
     def digraph(self) -> graphviz.Digraph:
         font = {"fontname": FONT, "fontsize": "11"}
-        label = _table([[Run([" "], size=5)], *self.footer], padding=2) if self.footer else ""
+        label = _table([[TextRun([" "], size=5)], *self.footer], padding=2) if self.footer else ""
         dot = graphviz.Digraph(
             "autograd",
             graph_attr=dict(font, bgcolor=PAPER, pad=f"{_MARGIN / 72}", label=label, **self.layout),
@@ -103,13 +103,13 @@ class Diagram(NamedTuple):
         return found
 
 
-def _table(rows: Iterable[Row], padding: int) -> str:
+def _table(rows: Iterable[TextLine], padding: int) -> str:
     """A label in Graphviz's HTML-like markup, with each row centred under the one before."""
     cells = "".join(f"<tr><td>{_markup(row)}</td></tr>" for row in rows)
     return f'<<table border="0" cellspacing="0" cellpadding="{padding}">{cells}</table>>'
 
 
-def _markup(row: Row) -> str:
+def _markup(row: TextLine) -> str:
     fonts = []
     for run in row:
         words = as_markup(run.pieces, _escape)

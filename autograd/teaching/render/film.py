@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element
 
 from . import style, svg
 from .diagram import LEGIBLE, SLIDE_HEIGHT, SLIDE_WIDTH
-from .style import Run
+from .style import TextRun
 
 _MARGIN, _LINE_HEIGHT = 16, 26  # of a caption, in pixels of a slide
 _LARGEST = 2.6  # pixels for each point
@@ -26,7 +26,7 @@ _TYPST_PAGES = """
 """
 
 # How one part of the picture looks from frame 0 on, and from each later frame at which it changes.
-Layer = Mapping[int, Element]
+Keyframes = Mapping[int, Element]
 
 
 class Panel(NamedTuple):
@@ -34,12 +34,12 @@ class Panel(NamedTuple):
 
     width: float
     height: float
-    layers: Sequence[Layer]  # later ones cover earlier ones
+    layers: Sequence[Keyframes]  # later ones cover earlier ones
 
 
 class Caption(NamedTuple):
     heading: str
-    lines: Sequence[Run]
+    lines: Sequence[TextRun]
     colour: str
     seconds: float
     focus: complex | None = None  # the point to keep in view, if the picture is too large
@@ -72,7 +72,7 @@ class Film:
         """A looping SVG. It needs no script, so it plays inside an <img>."""
         starts = [0.0, *itertools.accumulate(caption.seconds for caption in self.captions)]
 
-        def timed(layer: Layer) -> Element:
+        def timed(layer: Keyframes) -> Element:
             if len(layer) == 1:
                 return layer[0]
             looks = []
@@ -110,19 +110,19 @@ class Film:
         is_cropped = focus is not None and self._fitting < 0.85 * LEGIBLE
         scale = LEGIBLE if is_cropped else min(_LARGEST, self._fitting)
 
-        def look(layer: Layer) -> Element:
+        def look(layer: Keyframes) -> Element:
             return layer[max(first for first in layer if first <= frame)]
 
         return self._document(look, self._banner(frame), scale, SLIDE_HEIGHT, focus or 0)
 
-    def _whole(self, look: Callable[[Layer], Element]) -> str:
+    def _whole(self, look: Callable[[Keyframes], Element]) -> str:
         scale = min(_LARGEST, SLIDE_WIDTH / self.width, max(self._fitting, LEGIBLE))
         banner = look({frame: self._banner(frame) for frame in range(len(self.captions))})
         return self._document(look, banner, scale, self._top + scale * self.height, 0)
 
     def _document(
         self,
-        look: Callable[[Layer], Element],
+        look: Callable[[Keyframes], Element],
         banner: Element,
         scale: float,
         height: float,
@@ -162,9 +162,9 @@ def _offset(room: float, size: float, focus: float) -> float:
     return (room - size) / 2 if size <= room else min(0, max(room - size, room / 2 - focus))
 
 
-def _wrapped(caption: Caption) -> list[Run]:
+def _wrapped(caption: Caption) -> list[TextRun]:
     """The caption in rows that fit across a slide."""
-    rows = [Run([caption.heading], style.MUTED, 17)]
+    rows = [TextRun([caption.heading], style.MUTED, 17)]
     for line in caption.lines:
         rows.append(line._replace(pieces=[]))
         for piece in line.pieces:

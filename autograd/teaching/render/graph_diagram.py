@@ -15,7 +15,7 @@ from ..notation.names import Name
 from . import style
 from .diagram import LEGIBLE, Arrow, Box, Diagram
 from .graph_view import GraphView
-from .style import GRADIENT, INK, MUTED, SLOPE, SMALL, VALUE, Row, Run, figure, note
+from .style import GRADIENT, INK, MUTED, SLOPE, SMALL, VALUE, TextLine, TextRun, figure, note
 
 _COMFORTABLE, WIDEST = 800, 960  # points; a notebook cell shrinks what is wider than 600
 _LARGE, _AMPLE = 20 / 12, 24 / 12  # scales at which 12-point type is 20 and 24 pixels high
@@ -36,26 +36,26 @@ _LOOKS = {
 }
 
 
-class Arrangement(NamedTuple):
+class BoxArrangement(NamedTuple):
     horizontal: bool  # left to right, or else top to bottom
     lines: int  # that an operation's formula, value and gradient are spread over
     room: int = 26  # characters for a formula
 
 
 ARRANGEMENTS = (
-    Arrangement(horizontal=True, lines=2),
-    Arrangement(horizontal=True, lines=3),
-    Arrangement(horizontal=True, lines=3, room=14),
-    Arrangement(horizontal=False, lines=2),
-    Arrangement(horizontal=False, lines=1),
+    BoxArrangement(horizontal=True, lines=2),
+    BoxArrangement(horizontal=True, lines=3),
+    BoxArrangement(horizontal=True, lines=3, room=14),
+    BoxArrangement(horizontal=False, lines=2),
+    BoxArrangement(horizontal=False, lines=1),
 )
 
 
-class Block(NamedTuple):
+class FoldedBox(NamedTuple):
     """One box that stands for many nodes."""
 
     members: Sequence[Value]
-    runs: Sequence[Run]  # a title, a detail, the values and perhaps the gradients
+    runs: Sequence[TextRun]  # a title, a detail, the values and perhaps the gradients
 
 
 @dataclass
@@ -70,7 +70,7 @@ class GraphDiagram:
     blank: bool = False  # leave out every computed number, for a student to find
     highlighted: Collection[Value] = ()
     remarks: Callable[[Value], Iterable[str]] = lambda node: ()  # further lines in a box
-    blocks: Sequence[Block] = ()
+    blocks: Sequence[FoldedBox] = ()
     bundle: bool = False  # many edges between two boxes make one arrow
 
     def __post_init__(self) -> None:
@@ -83,7 +83,7 @@ class GraphDiagram:
     def arrow_id(self, node: Value, place: int) -> str:
         return f"{self.ids[node]}_{place}"
 
-    def diagram(self, footer: Sequence[Row] = ()) -> Diagram:
+    def diagram(self, footer: Sequence[TextLine] = ()) -> Diagram:
         """Horizontal if the type is then 16 px or more on a slide, or else with the largest."""
         merits = []
         for arrangement in ARRANGEMENTS:
@@ -98,7 +98,7 @@ class GraphDiagram:
             merits.append(((-max(placed.width, WIDEST), is_preferred, scale), diagram))
         return _spread_out(max(merits, key=lambda pair: pair[0])[1])
 
-    def _arranged(self, arrangement: Arrangement, footer: Sequence[Row]) -> Diagram:
+    def _arranged(self, arrangement: BoxArrangement, footer: Sequence[TextLine]) -> Diagram:
         graph, arrows = self.graph, self.arrows
         boxes = [
             self._box(name, self._kind(node), self._rows(node, arrangement), [node])
@@ -129,7 +129,7 @@ class GraphDiagram:
             return "result"
         return "operation" if node.op else "variable" if node.requires_grad else "constant"
 
-    def _box(self, name: str, kind: str, rows: Sequence[Row], nodes: Sequence[Value]) -> Box:
+    def _box(self, name: str, kind: str, rows: Sequence[TextLine], nodes: Sequence[Value]) -> Box:
         look = {"class": kind, "style": "rounded,filled", "margin": "0.05,0.02", **_LOOKS[kind]}
         return Box(name, rows, look | self._emphasis(any(n in self.highlighted for n in nodes)))
 
@@ -138,25 +138,25 @@ class GraphDiagram:
             return {"color": GRADIENT, "penwidth": "2.2"}
         return {"color": style.FAINT} if self.highlighted else {}
 
-    def _rows(self, node: Value, arrangement: Arrangement) -> Sequence[Row]:
+    def _rows(self, node: Value, arrangement: BoxArrangement) -> Sequence[TextLine]:
         graph, room = self.graph, arrangement.room
-        rows = [[Run([graph.name(node)], INK if node.label else MUTED, bold=bool(node.label))]]
+        rows = [[TextRun([graph.name(node)], INK if node.label else MUTED, bold=bool(node.label))]]
         if node.op:
             first, *rest = _wrapped(
                 graph.written(node, room), room if arrangement.horizontal else 40
             )
-            rows = [[*rows[0], Run([" = ", *first])], *([Run(line)] for line in rest)]
+            rows = [[*rows[0], TextRun([" = ", *first])], *([TextRun(line)] for line in rest)]
             if self.blank:
                 return rows
             if arrangement.lines == 3:
                 rows.append([])
-        rows[-1].append(Run([f" = {figure(graph.value(node))}"], VALUE))
+        rows[-1].append(TextRun([f" = {figure(graph.value(node))}"], VALUE))
         if node in self.gradients:
-            gradient = Run([f"grad {figure(self.gradients[node])}"], GRADIENT)
+            gradient = TextRun([f"grad {figure(self.gradients[node])}"], GRADIENT)
             # A variable's box has two lines, so those beside it gain no height by having one.
             peers = (peer for user in graph.users[node][:1] for peer in user.parents)
             if arrangement.lines == 1 and node.op and "variable" not in map(self._kind, peers):
-                rows[-1] += Run(["  "]), gradient
+                rows[-1] += TextRun(["  "]), gradient
             else:
                 rows.append([gradient])
         remarks = [*_probabilities(node), *([line] for line in self.remarks(node))]
@@ -176,7 +176,7 @@ class GraphDiagram:
             for place, parent, slope in self.graph.edges_into(node):
                 ends = box[parent], head
                 if parent in self.ids and (counts[ends] <= _MOST_PARALLEL or not self.bundle):
-                    label = Run([figure(slope)], SLOPE, SMALL, bold=ends in bold)
+                    label = TextRun([figure(slope)], SLOPE, SMALL, bold=ends in bold)
                     if (
                         name_of(node) in ("softmax", "cross_entropy")
                         and parent is node.operands[-1]

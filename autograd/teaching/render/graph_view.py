@@ -17,7 +17,7 @@ from ..notation.names import shown
 from ..notation.printing import length, write
 from .style import Pieces, abridged, figure
 
-LONGEST_FORMULA = 80  # characters
+_LONGEST_FORMULA = 80  # characters
 _MOST_VISITS = 5_000_000  # to hidden nodes; one that feeds n boxes is visited n times
 
 
@@ -61,7 +61,7 @@ class GraphView(Graph):
 
     @cached_property
     def formulas(self) -> Formulas:
-        return Formulas(self, set(self.visible), LONGEST_FORMULA, deepest=8)
+        return Formulas(self, set(self.visible), _LONGEST_FORMULA, deepest=8)
 
     def reaches_through(self, node: Value) -> bool:
         """Whether the node's box stands for some hidden nodes too."""
@@ -75,7 +75,7 @@ class GraphView(Graph):
 
     def definition(self, node: Value) -> Expression | None:
         """The node's formula in visible nodes, unless that is too long to read."""
-        if len(node.operands) > LONGEST_FORMULA and name_of(node) not in OF_LOGITS:
+        if len(node.operands) > _LONGEST_FORMULA and name_of(node) not in OF_LOGITS:
             return None
 
         def as_number(x: Variable | float) -> Expression:
@@ -84,9 +84,9 @@ class GraphView(Graph):
 
         formula = substitute(self.formulas.definition(node) or 0.0, as_number)
         names_hidden_node = any(x.node in self.hidden for x in variables_in(formula))
-        return None if names_hidden_node or length(formula) > LONGEST_FORMULA else formula
+        return None if names_hidden_node or length(formula) > _LONGEST_FORMULA else formula
 
-    def written(self, node: Value, room: int = LONGEST_FORMULA, numbers: bool = False) -> Pieces:
+    def written(self, node: Value, room: int = _LONGEST_FORMULA, numbers: bool = False) -> Pieces:
         """The formula in names, or in their numbers. One that is too long is summed up instead.
 
         A dot product is too long if it needs more than `room` characters.

@@ -37,7 +37,7 @@ Pieces = Sequence[str | Name]  # a line of text, in which names can be typeset
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
-class Run(NamedTuple):
+class TextRun(NamedTuple):
     """A stretch of text in one style."""
 
     pieces: Pieces
@@ -46,12 +46,12 @@ class Run(NamedTuple):
     bold: bool = False
 
 
-Row = Sequence[Run]  # a line of text in several styles
+TextLine = Sequence[TextRun]  # a line of text in several styles
 
 
-def note(*pieces: str | Name, colour: str = MUTED) -> Run:
+def note(*pieces: str | Name, colour: str = MUTED) -> TextRun:
     """Text in small type."""
-    return Run(pieces, colour, SMALL)
+    return TextRun(pieces, colour, SMALL)
 
 
 def figure(x: float) -> str:

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from .style import Row, as_markup
+from .style import TextLine, as_markup
 
 NAMESPACE = "http://www.w3.org/2000/svg"
 _SCRIPT_SIZE = 0.8  # of a subscript or superscript, about as Graphviz measures it
 _SHIFTS = {"sub": 0.22, "sup": -0.36, "super": -0.36}  # downwards, in font sizes
 
-Span = tuple[str, dict[str, str], str]  # words, their attributes, and a key of _SHIFTS or ""
+TextSpan = tuple[str, dict[str, str], str]  # words, their attributes, and a key of _SHIFTS or ""
 
 
 def element(tag: str, *children: Element, **attributes: str | float) -> Element:
@@ -46,13 +46,13 @@ def stroke(path: str, colour: str, width: float, **look: str | float) -> Element
     return element("path", d=path, fill="none", stroke=colour, stroke_width=width, **look)
 
 
-def text(x: float, y: float, row: Row, anchor: str = "middle", **look: str | float) -> Element:
+def text(x: float, y: float, row: TextLine, anchor: str = "middle", **look: str | float) -> Element:
     """A line of text whose baseline is at `y`. Its "start", "middle" or "end" is at `x`."""
     line = element("text", x=x, y=y, text_anchor=anchor, **look, **{"xml:space": "preserve"})
     return with_spans(line, _spans(row))
 
 
-def _spans(row: Row) -> Iterator[Span]:
+def _spans(row: TextLine) -> Iterator[TextSpan]:
     for run in row:
         weight = "bold" if run.bold else "normal"
         look = {"fill": run.colour, "font-size": f"{run.size:g}", "font-weight": weight}
@@ -63,7 +63,7 @@ def _spans(row: Row) -> Iterator[Span]:
             yield script.tail or "", look, ""
 
 
-def with_spans(line: Element, spans: Iterable[Span]) -> Element:
+def with_spans(line: Element, spans: Iterable[TextSpan]) -> Element:
     """Fill a <text>. Scripts move by `dy`, since not every browser follows `baseline-shift`."""
     level = 0.0
     for words, look, script in spans:

@@ -20,7 +20,7 @@ from ...models.tables import Array
 from ..notation.names import Name, number
 from ..render import svg
 from ..render.film import Panel
-from ..render.style import FAINT, INK, MUTED, PALETTE, PAPER, Run
+from ..render.style import FAINT, INK, MUTED, PALETTE, PAPER, TextRun
 
 HEIGHT, TYPE_SIZE = 520, 16  # of a panel, and of its labels
 _SHADES = 24
@@ -37,7 +37,7 @@ def panel(width: float, *layers: Element | Iterable[Element]) -> Panel:
     return Panel(width, HEIGHT, changes)
 
 
-class Scale(NamedTuple):
+class Axis(NamedTuple):
     """Takes numbers from `low` to `high` to places from `start` to `end`."""
 
     low: float
@@ -67,19 +67,19 @@ class Scale(NamedTuple):
         return {float(self(i * step)): number(i * step, 5) for i in multiples}
 
 
-def scale_for(numbers: Array, start: float, end: float, log: bool = False) -> Scale:
+def axis_for(numbers: Array, start: float, end: float, log: bool = False) -> Axis:
     """A scale with a little room around those of the numbers that it can show."""
     numbers = numbers[(np.abs(numbers) < 1e300) & ((numbers > 1e-300) | (not log))]
     low, high = (float(numbers.min()), float(numbers.max())) if numbers.size else (1.0, 1.0)
     if log:
-        return Scale(min(low, high / 10) / 2, high * 2, start, end, log)
+        return Axis(min(low, high / 10) / 2, high * 2, start, end, log)
     margin = 0.08 * (high - low) if high - low > 1e-9 * abs(high) else abs(high) or 1.0
-    return Scale(low - margin, high + margin, start, end)
+    return Axis(low - margin, high + margin, start, end)
 
 
-class Axes(NamedTuple):
-    x: Scale
-    y: Scale
+class Chart(NamedTuple):
+    x: Axis
+    y: Axis
 
     def place(self, xs: ArrayLike, ys: ArrayLike) -> Array:
         return np.asarray(self.x(xs) + 1j * self.y(ys))
@@ -131,11 +131,11 @@ class Axes(NamedTuple):
 def label(
     x: float, y: float, words: str | Name, anchor: str = "middle", colour: str = MUTED
 ) -> Element:
-    return svg.text(x, y, [Run([words], colour, TYPE_SIZE)], anchor)
+    return svg.text(x, y, [TextRun([words], colour, TYPE_SIZE)], anchor)
 
 
-def heading(x: float, y: float, title: str, detail: str = "") -> Element:
-    bold = svg.text(x, y, [Run([title], INK, 20, bold=True)], "start")
+def titled(x: float, y: float, title: str, detail: str = "") -> Element:
+    bold = svg.text(x, y, [TextRun([title], INK, 20, bold=True)], "start")
     return svg.group(bold, label(x, y + 22, detail, "start"))
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from ... import nn
 from ...engine import Value
 from ...models.building import activation_name
 from ...models.tables import Array
-
-Criterion = Callable[[Any, Any], Any]  # a loss, of the model's output and the target
+from ...training.objective import LossFunction
 
 
 class Classes(NamedTuple):
@@ -39,7 +37,7 @@ class Classes(NamedTuple):
 
 
 def find_classes(
-    model: object, outputs: Array, targets: Array, loss: Criterion | None = None
+    model: object, outputs: Array, targets: Array, loss: LossFunction | None = None
 ) -> Classes | None:
     """The classes of 0/1 or ±1 targets for one output, or of indices or one-hot rows for several.
 
@@ -69,9 +67,9 @@ def find_classes(
     return Classes(names, labels, 0 if are_logits else 0.5, are_logits)
 
 
-def _takes_logits(loss: Criterion) -> bool:
+def _takes_logits(loss: LossFunction) -> bool:
     """For the target 0, a loss on logits goes on falling as the output goes below 0."""
     try:
-        return bool(0 <= loss(Value(-3.0), 0).data < loss(Value(0.0), 0).data)
+        return bool(0 <= loss(Value(-3.0), 0) < loss(Value(0.0), 0))
     except (ArithmeticError, AttributeError, TypeError, ValueError):  # it is not meant for that
         return False

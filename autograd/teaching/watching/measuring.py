@@ -14,13 +14,13 @@ import numpy as np
 from ...compiler import vmap
 from ...engine import Value
 from ...models.tables import Array
+from ...training.objective import LossFunction
 from ...transforms import gradients
 from ...transforms.differentiate import flatten_result
 from ...transforms.nodes import as_node
 from ...value.attributes import set_at_once
 from ..model.graph import Graph
 from .anatomy import Anatomy, numbers_by_key
-from .classes import Criterion
 from .plane import Plane
 
 _MOST_UNCOMPILED = 12  # frames, for a model that has to run on Values
@@ -65,7 +65,7 @@ class Probe:
             self.has_maps = False  # as for a table, which has no answer between its rows
 
     def moments(
-        self, frames: Mapping[int, list[float]], loss: Criterion, targets: Array, shares: Array
+        self, frames: Mapping[int, list[float]], loss: LossFunction, targets: Array, shares: Array
     ) -> list[Moment]:
         """`frames` holds the weights by epoch, and `shares` each sample's part in the loss."""
         model, parameters, samples, plane = self.model, self.parameters, self.samples, self.plane

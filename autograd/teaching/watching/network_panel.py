@@ -65,7 +65,7 @@ class NetworkPanel:
         )
 
     def _lettering(self) -> Iterator[Element]:
-        yield chart.heading(16, 28, "Network", "a square is a unit's output, over the inputs")
+        yield chart.titled(16, 28, "Network", "a square is a unit's output, over the inputs")
         for i, (depth, units) in enumerate(self.anatomy.shown.items()):
             x, title = (
                 self.left + i * self.pitch,
@@ -168,7 +168,7 @@ def parameter_panel(anatomy: Anatomy, moments: Sequence[Moment]) -> Panel:
         return drawn
 
     zero = svg.stroke(f"M270,{_TOP - 18}V{rows[-1] + 18}", LINE, 1)
-    return chart.panel(380, chart.heading(16, 28, "Parameters", detail), zero, map(bars, weights))
+    return chart.panel(380, chart.titled(16, 28, "Parameters", detail), zero, map(bars, weights))
 
 
 def _lines_of(name: Name, most: int = 2) -> list[str]:

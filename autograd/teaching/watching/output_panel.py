@@ -16,7 +16,7 @@ from ..render.film import Panel
 from ..render.style import FAINT, INK, PALETTE, PAPER
 from . import chart
 from .anatomy import Anatomy
-from .chart import Axes, Scale
+from .chart import Axis, Chart
 from .classes import Classes
 from .measuring import Moment
 from .plane import GRID, MOST_SAMPLES, Plane
@@ -37,8 +37,8 @@ class OutputPanel:
         self.targets = targets.reshape(len(targets), -1)[self.rows]
         self.radius = 10 if len(targets) <= 12 else 6 if len(targets) <= 60 else 4.5
         self.has_maps = not np.isnan(moments[0].output_map).all()
-        x = Scale(plane.low[0], plane.high[0], _LEFT, _RIGHT)
-        self.axes = Axes(x, Scale(plane.low[-1], plane.high[-1], _BOTTOM, _TOP))
+        x = Axis(plane.low[0], plane.high[0], _LEFT, _RIGHT)
+        self.axes = Chart(x, Axis(plane.low[-1], plane.high[-1], _BOTTOM, _TOP))
         self.across = plane.places[self.rows, 0]
         self.places = self.axes.place(self.across, plane.places[self.rows, -1])
 
@@ -63,8 +63,8 @@ class OutputPanel:
             return []
         first = len(anatomy.in_view) - len(anatomy.shown[len(columns) - 1]) - 2
         units = np.array([moment.units[:, first : first + 2].T for moment in self.moments])
-        x = chart.scale_for(units[:, 0], _LEFT, _LEFT + 220)
-        axes = Axes(x, chart.scale_for(units[:, 1], _BOTTOM - 70, _TOP + 70))
+        x = chart.axis_for(units[:, 0], _LEFT, _LEFT + 220)
+        axes = Chart(x, chart.axis_for(units[:, 1], _BOTTOM - 70, _TOP + 70))
         # The output's weighted sum on the boundary, for the activations whose answer we know.
         levels = {("sigmoid", 0.5): 0.0, ("tanh", 0): 0.0}
         level = levels.get((str(last[0].op), classes.threshold))
@@ -80,7 +80,7 @@ class OutputPanel:
             sums = w1 * across + w2 * up + bias
             return svg.group(chart.zero_contour(sums - level, axes.place(across, up)), samples)
 
-        title = chart.heading(_LEFT - 30, 28, "Hidden space", "the samples, as the layer sees them")
+        title = chart.titled(_LEFT - 30, 28, "Hidden space", "the samples, as the layer sees them")
         frame = axes.frame(*(Name(node.label) for node in pair))
         return [chart.panel(_LEFT + 260, title, frame, map(moved, units, self.moments))]
 
@@ -89,7 +89,7 @@ class OutputPanel:
             title, detail = "Samples", "the model has no output between them"
         if len(self.rows) < len(self.plane.rows):
             detail = f"{len(self.rows)} of {len(self.plane.rows):,}; {detail}"
-        return chart.panel(_RIGHT + 16, chart.heading(_LEFT, 28, title, detail), *layers)
+        return chart.panel(_RIGHT + 16, chart.titled(_LEFT, 28, title, detail), *layers)
 
     def _dots(self, places: Array, k: int, radius: float = 0) -> Element:
         """Odd classes are squares, small enough to leave a circle in the same place in sight."""
@@ -182,7 +182,7 @@ class OutputPanel:
         count = min(self.moments[0].outputs.shape[1], len(PALETTE))
         if classes and count > 1:
             heights = np.ones((len(heights), 1))  # each class's curve should be 1 at its samples
-        y = chart.scale_for(np.append(heights, [0, 1] if classes else []), _BOTTOM, _TOP)
+        y = chart.axis_for(np.append(heights, [0, 1] if classes else []), _BOTTOM, _TOP)
         axes = self.axes._replace(y=y)
         places = axes.place(self.across, heights.T)
 
@@ -209,8 +209,8 @@ class OutputPanel:
         )
 
     def _against_targets(self) -> Panel:
-        x = chart.scale_for(self.targets, _LEFT, _RIGHT)
-        axes = Axes(x, x._replace(start=_BOTTOM, end=_TOP))
+        x = chart.axis_for(self.targets, _LEFT, _RIGHT)
+        axes = Chart(x, x._replace(start=_BOTTOM, end=_TOP))
         count = min(self.targets.shape[1], len(PALETTE))
 
         def draw(moment: Moment) -> Element:

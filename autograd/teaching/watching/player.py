@@ -15,7 +15,7 @@ from ...rules.choices import where
 from ..notation.names import Name, number
 from ..render.film import Caption, Film, Panel
 from ..render.player import CAPTION_SIZE, Player
-from ..render.style import GRADIENT, INK, VALUE, Run, plural
+from ..render.style import GRADIENT, INK, VALUE, TextRun, plural
 from . import chart, progress_panel
 from .classes import find_classes
 from .measuring import Moment, Probe, thinned
@@ -94,7 +94,7 @@ class Watch(Player):
                 output.panel(join_classes),
                 self._progress(moments),
             ]
-            notes = [Run([words], INK, 18) for words in self._notes(join_classes)]
+            notes = [TextRun([words], INK, 18) for words in self._notes(join_classes)]
             captions = [
                 self._caption(moment, notes, min(1.2, 9 / len(moments))) for moment in moments
             ]
@@ -137,7 +137,7 @@ class Watch(Player):
         is_stalled = len(distinct) == 1 and self.moments[0].gradient.any()  # as by a rate of 0
         return self._is_perceptron and len(distinct) < len(self.moments) and not is_stalled
 
-    def _caption(self, moment: Moment, notes: list[Run], seconds: float) -> Caption:
+    def _caption(self, moment: Moment, notes: list[TextRun], seconds: float) -> Caption:
         facts = [] if self._is_perceptron else [f"loss {number(moment.loss, 4)}"]
         wrong = self._classes.wrong(moment.outputs) if self._classes else np.array([])
         if self._classes:
@@ -153,7 +153,7 @@ class Watch(Player):
         if self._has_diverged(moment):
             colour, facts = GRADIENT, [*facts, "diverged: try a lower learning rate"]
         heading = f"Epoch {moment.epoch:,} of {self._recording.epochs:,}"
-        lines = [Run(["  ·  ".join(facts)], colour, CAPTION_SIZE), *notes]
+        lines = [TextRun(["  ·  ".join(facts)], colour, CAPTION_SIZE), *notes]
         return Caption(heading, lines, colour, seconds)
 
     def _notes(self, joins_classes: bool) -> Iterator[str]:

@@ -12,7 +12,7 @@ from ..notation.names import number
 from ..render import svg
 from ..render.style import BLUE, GRADIENT, GREEN, INK, PAPER
 from . import chart
-from .chart import Axes, Scale
+from .chart import Axis, Chart
 
 WIDTH, _LEFT, _RIGHT = 330, 60, 308
 _MOST_POINTS = 300
@@ -34,17 +34,17 @@ def loss_layers(
     )
     if is_steep:  # what lies far from the first loss would squeeze the learning into a corner
         numbers = np.clip(numbers, 1e-5 * marks[0], 1e8 * marks[0])
-    y = chart.scale_for(numbers if is_steep else np.append(numbers, 0), 208, 44, is_steep)
+    y = chart.axis_for(numbers if is_steep else np.append(numbers, 0), 208, 44, is_steep)
     last = max(1, len(training) - 1)
-    x = Scale(0, last, _LEFT, _RIGHT)
+    x = Axis(0, last, _LEFT, _RIGHT)
     start, early, end = np.clip(y(training[[0, last // 3, -1]]), y.end, y.start)
     if (
         is_steep and last >= 100 and abs(early - start) > 0.9 * abs(end - start)
     ):  # so would a long flat end
-        x = Scale(0.7, last, _LEFT, _RIGHT, log=True)
-    axes = Axes(x, y)
+        x = Axis(0.7, last, _LEFT, _RIGHT, log=True)
+    axes = Chart(x, y)
     curves = svg.group(
-        chart.heading(_LEFT, 28, title), axes.frame("epoch", "", least_steps=(1, is_count))
+        chart.titled(_LEFT, 28, title), axes.frame("epoch", "", least_steps=(1, is_count))
     )
     for curve, colour in (training, BLUE), (validation, GREEN):
         if np.isfinite(curve).any():
@@ -71,7 +71,7 @@ def _turning_points(curve: Array) -> Array:
 
 def gradient_layers(names: Sequence[str], sizes: Array) -> tuple[Iterator[Element], Element]:
     """A bar for each layer in each frame, and over them the outlines of the first frame's."""
-    y = chart.scale_for(sizes / [[[1]], [[3]]], 470, 338, log=True)
+    y = chart.axis_for(sizes / [[[1]], [[3]]], 470, 338, log=True)
     step = (_RIGHT - _LEFT) / len(names)
     centres, width = _LEFT + step * (np.arange(len(names)) + 0.5), min(56, 0.7 * step)
 
@@ -86,8 +86,8 @@ def gradient_layers(names: Sequence[str], sizes: Array) -> tuple[Iterator[Elemen
         return drawn
 
     fixed = svg.group(
-        chart.heading(_LEFT - 40, 290, "Gradient", "mean |∂L/∂w|; outline: at epoch 0"),
-        Axes(Scale(0, 1, _LEFT, _RIGHT), y).frame("", ""),
+        chart.titled(_LEFT - 40, 290, "Gradient", "mean |∂L/∂w|; outline: at epoch 0"),
+        Chart(Axis(0, 1, _LEFT, _RIGHT), y).frame("", ""),
         chart.label((_LEFT + _RIGHT) / 2, 510, "layer", colour=INK),
         *[chart.label(x, 489, name) for x, name in zip(centres, names)][:: len(names) // 11 + 1],
         bars(sizes[0], fill="none", stroke=INK, stroke_width=1.5),

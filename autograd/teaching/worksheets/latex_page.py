@@ -11,7 +11,7 @@ from ..notation.names import Name
 from ..render import style
 from ..render.diagram import Box, Diagram
 from ..render.layout_program import run_graphviz
-from ..render.style import Pieces, Run, figure
+from ..render.style import Pieces, TextRun, figure
 from .questions import Part, Sheet
 
 _WIDTH, _HEIGHT = 480, 370  # points for the diagram, on A4 or on letter paper
@@ -129,7 +129,7 @@ def _box(box: Box, place: dict[str, Any], centre: str) -> str:
     return rf"\node[{','.join(options)}] at {centre} {{{text}}};"
 
 
-def _runs(runs: Sequence[Run]) -> str:
+def _runs(runs: Sequence[TextRun]) -> str:
     return "".join(rf"\textcolor{_colour(run.colour)}{{{_line(run.pieces)}}}" for run in runs)
 
 

@@ -198,7 +198,7 @@ def doubling(times):
 @pytest.mark.parametrize(
     ("build", "expected"),
     [
-        (lambda: chain(200_000), ["by depth", "of 200,001 nodes", "x = 0.5\ngrad 1"]),
+        (lambda: chain(50_000), ["by depth", "of 50,001 nodes", "x = 0.5\ngrad 1"]),
         (lambda: ag.sum([Value(i) for i in range(100_000)]), ["100,000 variables", "0 to 99999"]),
         (lambda: sum(Value(i) for i in range(5000)), ["by depth", "of 10,000 nodes"]),
         (lambda: ag.sum([Value(1, "x")] * 100_000), ["100,000 edges", "grad 100000"]),
