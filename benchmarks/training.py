@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import warnings
 from functools import partial
 from typing import NamedTuple
 
@@ -47,6 +48,7 @@ class Workload(NamedTuple):
 def ours(w):
     ag, (X, y, start) = libraries.ours().ag, w.data()
     nn = ag.nn
+    warnings.filterwarnings("ignore", "after training")  # random data teaches a model nothing
 
     class Recurrent(nn.Module):
         """As a user would write it."""
