@@ -128,7 +128,7 @@ PREDICATES: dict[str, ScalarFunction] = {
     "logical_not": negation,
 }
 
-_FUNCTIONS: dict[str, ScalarFunction] = PREDICATES | {
+_OPERATORS: dict[str, ScalarFunction] = PREDICATES | {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -141,6 +141,10 @@ _FUNCTIONS: dict[str, ScalarFunction] = PREDICATES | {
     "bitwise_or": operator.or_,
     "bitwise_xor": operator.xor,
     "invert": operator.invert,
+    "round": rint,  # scipy.special's
+}
+
+_COMPOSED: dict[str, ScalarFunction] = {
     "square": lambda x: x * x,
     "reciprocal": lambda x: divide(1.0, x),
     **dict.fromkeys(["degrees", "rad2deg"], lambda x: x * (180.0 / math.pi)),
@@ -151,7 +155,6 @@ _FUNCTIONS: dict[str, ScalarFunction] = PREDICATES | {
     "heaviside": lambda x, at_zero: choose(x == 0, at_zero, choose(is_nan(x), x, 1.0 * (x > 0))),
     "ldexp": lambda x, n: x * power(2.0, n),
     # scipy.special
-    "round": rint,
     "gammaln": lambda x: choose(x == -math.inf, x, lgamma(x)),
     "gamma": _gamma,
     "loggamma": lambda x: choose(x < 0, math.nan, lgamma(x)),
@@ -175,7 +178,8 @@ def function_for(ufunc: np.ufunc) -> ScalarFunction:
     is_known = ufunc in [
         getattr(home, name, None) for home in (np, sys.modules.get("scipy.special"))
     ]
-    if is_known and (function := _FUNCTIONS.get(name) or OPERATIONS.get(name.replace("arc", "a"))):
+    row = OPERATIONS.get(name.replace("arc", "a"))
+    if is_known and (function := _OPERATORS.get(name) or row or _COMPOSED.get(name)):
         return function
     raise unsupported(name)
 

@@ -171,6 +171,8 @@ def as_real_array(given: object, name: str = "an array") -> NDArray[Any]:
 
     This is the one check of data. It copies only if it must.
     """
+    if type(given) is list and set(map(type, given)) == {Value}:  # NumPy would inspect each one
+        return np.fromiter(given, object, len(given)).view(ValueArray)
     array = np.asanyarray(given)
     is_numeric = array.dtype.kind in "iubf"
     array = array.astype(float, copy=False) if is_numeric else np.asanyarray(given, object)

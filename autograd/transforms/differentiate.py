@@ -10,7 +10,6 @@ import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ..engine import Scalar, Value
@@ -198,9 +197,10 @@ class Run:
 
         self.gives_values = gives_values or wants_values(*args, *options.values())
         point, inputs = trees.flatten(tuple([args[i] for i in places]), keep_numpy=True)
-        self.inputs, self.start, state = cast(trees.Group, inputs), now(), current_state()
+        assert isinstance(inputs, trees.Group)
+        self.inputs, self.start, state = inputs, now(), current_state()
         has_labels = False
-        for leaf in trees.leaves(inputs):
+        for leaf in trees.leaves(inputs) if any(inputs.children) else ():
             if isinstance(leaf, trees.Other):
                 raise _not_numbers(leaf.thing)
             has_labels |= bool(leaf.labels)
@@ -253,10 +253,11 @@ class Run:
     def _reaches_trainable(self, nodes: list[Value]) -> bool:
         """Whether sorted nodes depend on a Value from outside the call that can be trained."""
         outside = nodes[: bisect.bisect(nodes, self.start, key=by_order)]
-        for node in ancestors(outside) if any(map(attrgetter("op"), outside)) else outside:
-            if not node.op and node.requires_grad and node.role != "argument":
-                return True
-        return False
+        if not outside:
+            return False
+        if any(node.op for node in outside):
+            outside = ancestors(outside)
+        return any(not x.op and x.requires_grad and x.role != "argument" for x in outside)
 
 
 def _not_numbers(thing: object) -> TypeError:
@@ -267,7 +268,8 @@ def _not_numbers(thing: object) -> TypeError:
 
 def wants_values(*given: object) -> bool:
     """Whether a caller who gave these arguments may go on to differentiate the result."""
-    return bool(transforming.get()) or trees.holds_values(given)
+    others = [x for x in given if type(x) is not float]
+    return bool(transforming.get() or (others and trees.holds_values(others)))
 
 
 def flatten_result(result: object) -> tuple[list[Scalar], trees.Form]:

@@ -151,7 +151,8 @@ def container(form: Group, items: Iterable[object]) -> object:
     """The list, tuple or dict of that form, holding `items`."""
     if form.kind is dict:
         return dict(zip(form.keys, items))
-    return getattr(form.kind, "_make", form.kind)(items)
+    is_named_tuple = form.kind not in (list, tuple) and hasattr(form.kind, "_make")
+    return form.kind(*items) if is_named_tuple else form.kind(items)
 
 
 array_of = arrays.array
