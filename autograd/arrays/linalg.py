@@ -18,7 +18,7 @@ from ..rules.rounding import sign
 from .advice import unsupported
 from .ordering import place_of_largest
 from .products import Axes, along, axes_of, matmul
-from .scalars import Objects, as_objects, choose, goes_wrong
+from .scalars import Objects, as_objects, choose, is_exceptional
 
 Matrix = list[list[Scalar]]
 
@@ -53,7 +53,7 @@ def _eliminate(rows: Matrix) -> tuple[Matrix, list[Scalar]]:
         parity, pivot, *row = take([[s, x, *r] for s, x, r in zip(signs, rests, rows)], best)
         column.append(pivot)
         factors += parity, pivot
-        if goes_wrong(pivot == 0):
+        if is_exceptional(pivot == 0):
             break
         for j in range(k + 1, width):
             columns[j].append(_less_products(row[j], row[width:], columns[j]))
@@ -64,7 +64,7 @@ def _eliminate(rows: Matrix) -> tuple[Matrix, list[Scalar]]:
 
 
 def _is_singular(factors: list[Scalar]) -> bool:
-    return bool(factors) and goes_wrong(factors[-1] == 0)
+    return bool(factors) and is_exceptional(factors[-1] == 0)
 
 
 def _for_each_matrix(function: Callable[..., object], n_axes: int, *given: object) -> Objects:
@@ -154,7 +154,7 @@ def _cholesky(matrix: Matrix) -> Matrix:
         row = []
         for j, above in enumerate(lower):
             row.append(_less_products(given[j], row, above[:j]) / above[j])
-        if goes_wrong((square := _less_products(given[i], row, row)) <= 0):
+        if is_exceptional((square := _less_products(given[i], row, row)) <= 0):
             raise np.linalg.LinAlgError("Matrix is not positive definite")
         lower.append([*row, sqrt(square)])
     return [row + [0.0] * (len(lower) - len(row)) for row in lower]

@@ -75,7 +75,7 @@ def interp(x: object, xp: object, fp: object, left: object = None, right: object
 
 def _on_line(x: Scalar, x0: Scalar, x1: Scalar, y0: Scalar, y1: Scalar) -> Scalar:
     y = divide(y1 - y0, x1 - x0) * (x - x0) + y0
-    if scalars.goes_wrong(is_nan(y - y)) and not is_nan(x):  # an end of the piece is not finite
+    if scalars.is_exceptional(is_nan(y - y)) and not is_nan(x):  # an end of the piece is not finite
         return y0 if x == x0 else y0 + y1
     return y
 

@@ -70,7 +70,7 @@ def is_finite(x: Scalar) -> Scalar:
     return absolute(x) < math.inf
 
 
-def goes_wrong(condition: Scalar) -> bool:
+def is_exceptional(condition: Scalar) -> bool:
     """For a rare case. Compiled code does not branch on it, but hands the call to the engine."""
     if isinstance(condition, Value) and (trace := mode.tracing()):
         trace.must_be_finite.append(where(condition, math.nan, 0.0))

@@ -74,7 +74,7 @@ def call_ufunc(
         return call(*map(_as_plain_array, inputs), **map_nested(_as_plain_array, options))
     operands = [x if (method, i) == ("at", 1) else _real_operand(x) for i, x in enumerate(inputs)]
     result = ufuncs.run(ufunc, method, *operands, **options)
-    return result if "out" in options else _as_numpy_gives_it(result, call, inputs, options)
+    return result if "out" in options else _in_numpys_form(result, call, inputs, options)
 
 
 def _overrides_ufuncs(x: object) -> bool:
@@ -113,7 +113,7 @@ def call_function(
         if options.get("dtype") is not None and np.dtype(options["dtype"]).kind == "f":
             options["dtype"] = object  # a ValueArray is our array of floats
         result = _NO_OVERRIDES.__array_function__(function, (np.ndarray,), args, options)
-        return _as_numpy_gives_it(as_value_array(result), function, args, options)
+        return _in_numpys_form(as_value_array(result), function, args, options)
     if function not in routines.ROUTINES:
         raise unsupported(function.__name__)
     out, routine = options.pop("out", None), routines.ROUTINES[function]
@@ -122,10 +122,10 @@ def call_function(
         ufuncs.copyto(out, result)
         return out
     result = as_value_array(result) if function in routines.MAKERS else result
-    return _as_numpy_gives_it(result, function, args, options)
+    return _in_numpys_form(result, function, args, options)
 
 
-def _as_numpy_gives_it(
+def _in_numpys_form(
     result: object,
     function: Callable[..., object],
     args: tuple[object, ...],
