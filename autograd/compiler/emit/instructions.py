@@ -35,10 +35,10 @@ FOLDS: dict[str, tuple[float, Callable[..., Register]]] = {
 
 
 def _reduction(op: str, *operands: Register) -> Register:
-    start, fold = FOLDS[op]
-    result = operands[0].like(start)
-    for term in zip(*sides(op, operands)):
-        result = fold(result, *term)
+    first, *rest = zip(*sides(op, operands))
+    result = functools.reduce(operator.mul, first)
+    for term in rest:
+        result = FOLDS[op][1](result, *term)
     return result
 
 

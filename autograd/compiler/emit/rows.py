@@ -114,3 +114,5 @@ def _copy(
             column = i.at_most(width - size)
             places = [lane.at((column + k) * lanes) for k in range(size)]
             copy([each.at(column) for each in rows], places)
+            for each in rows:  # later rows, to arrive as these run
+                each.at(column + lanes * width).prefetch()
