@@ -3,190 +3,185 @@
 from __future__ import annotations
 
 import math
-from collections import Counter, deque
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cache
 
 from ...engine import Value
+from ...numerics.floats import count
 from ...value.errors import as_number
 from ..model.graph import Graph, reads_graph
+from ..notation import text
 from ..notation.names import shown
-from .diagnosis import Scope, Theory, clear_winner, contenders
-from .figures import Band, Figure
-from .mistakes import COMMON, OCCASIONAL, RARE, Mistakes
-from .questions import Keys
+from ..notation.text import Text
+from .figures import ALL_DIGITS, ALL_PLACES, Figure, Precision, as_written, read
+from .judging import NOTES, Judgement, judge
+from .keys import Keys
 from .report import Report, Row, Verdict, listed
-from .steps import MOST_CAUSES, Quantity
+from .scheme import Scheme
+from .scheme_writer import SchemeWriter
+from .variants import Variants
 from .wording import Wording
-from .working import Working
 
-# How many steps behind a wrong figure are searched for the mistake. Once it has redone very many,
-# the search is shorter, so that a long sheet of wrong figures is still marked quickly.
-WIDE_SEARCH, NARROW_SEARCH, MOST_EFFORT = 400, 10, 200_000
-WITNESSES = 6  # figures on each side of a slip
+LONGEST_RULE = 70  # characters, in a note
 
 
 @reads_graph("check work")
-def check_work(y: Value, claims: Mapping[str, Any], lr: float | None = None) -> Report:
+def check_work(
+    y: Value,
+    claims: Mapping[str, object],
+    lr: float | None = None,
+    *,
+    figures: int | None = None,
+    places: int | None = None,
+) -> Report:
     """Mark figures for the graph of `y`, such as `{"a20": 0.57, "dL/da20": "0.37"}`.
 
-    Each is judged by redoing its step from the earlier figures, allowing for their rounding. A
-    slip's `.mistake` names what went wrong. With `lr`, the key `"w+"` is the weight `w` after one
-    step of gradient descent. No `.grad` changes.
+    Each step is redone from the student's own earlier figures. `figures` or `places` is the
+    precision that was asked for: significant figures, or decimal places. With `lr`, the key `"w+"`
+    is the weight `w` after one step of gradient descent. No `.grad` changes.
+
+    >>> w = Value(0.5, "w")
+    >>> report = check_work((w * w).named("y"), {"y": 0.25, "dy/dw": -1}, places=2)
+    >>> report.score, report.slips[0].mistake
+    (0.5, 'sign')
     """
     if not isinstance(y, Value):
         raise TypeError(f"y must be one Value, such as a loss, not {type(y).__name__}")
+    cells = as_cells(claims)
+    if not cells:
+        raise ValueError("there are no claims to check")
+    marker = Marker(Keys(Graph(y)), list(cells), lr)
+    return marker.mark(list(cells.values()), stated_precision(figures, places))
+
+
+def as_cells(claims: Mapping[str, object]) -> dict[str, object]:
+    """A dict, from anything with keys, such as a row of a DataFrame."""
     if not hasattr(claims, "keys"):
         raise TypeError(f"claims must be a dict of labels and figures, not {type(claims).__name__}")
-    if len(claims) == 0:
-        raise ValueError("there are no claims to check")
-    if lr is not None and not 0 < (lr := as_number(lr, "lr")) < math.inf:
-        raise ValueError(f"lr must be a positive number, not {lr}")
-    if hasattr(claims, "isna"):  # pandas holds a blank as NaN
-        claims = dict(claims) | {key: None for key, is_blank in claims.isna().items() if is_blank}
-    claims, keys = dict(claims), Keys(Graph(y))
-    questions = {key: keys.read(key) for key in claims}
-    for key, question in questions.items():
-        if lr is None and question.kind in ("change", "updated"):
-            raise ValueError(f"{shown(key)!r} is an update, so give the learning rate, as lr=0.1")
-    figures = {key: figure for key in claims if (figure := Figure.read(key, claims[key]))}
-    working = Working(keys.graph, questions, figures, lr)
-    rows = Marker(working, Wording(keys)).rows()
-    for key in claims.keys() - figures.keys():
-        rows[key] = Row(key, math.nan, working.exact[key], "blank", "Not answered.", (), "")
-    return Report([rows[key] for key in claims])
+    return dict(claims)
+
+
+def stated_precision(figures: int | None, places: int | None) -> Precision | None:
+    if figures is not None and places is not None:
+        raise ValueError("give the precision as figures= or as places=, not both")
+    if places is not None:
+        return Precision(places=min(count(places, "places", 0), ALL_PLACES))
+    return (
+        None if figures is None else Precision(figures=min(count(figures, "figures"), ALL_DIGITS))
+    )
 
 
 class Marker:
-    """Goes through the figures in the order of working, and decides which are slips."""
+    """The scheme for some questions about a graph. It marks any number of sheets.
 
-    def __init__(self, working: Working, wording: Wording) -> None:
-        self.wording, self.mistakes = wording, Mistakes(working)
-        self.answers = sorted(working.answers.values(), key=lambda answer: answer.turn)
-        self.working = working
-        self.theories: dict[Quantity, list[Theory]] = {}  # for each slip
-        self.chance: dict[Quantity, float] = {}
-        self.blame: dict[Quantity, list[Quantity]] = {}  # the slips that a wrong figure is down to
-        self._carried = {c for a in self.answers if a.follows and not a.is_sound for c in a.causes}
-        self._suspected = deque[Theory](maxlen=MOST_CAUSES)  # behind the latest slips
-        self._effort = 0
+    For `stops` and `functions`, see `SchemeWriter`.
+    """
 
-    def rows(self) -> dict[str, Row]:
-        for i, answer in enumerate(self.answers):
-            self.blame[answer] = self._judge(answer)
-            if answer in self.theories and self._effort < MOST_EFFORT:
-                self._hear_witnesses(answer, self.answers[max(0, i - WITNESSES) : i + WITNESSES])
-                if winner := clear_winner(self.theories[answer], self.chance[answer]):
-                    self._suspected.append(winner._replace(odds=COMMON))
-        self._weigh_habits()
-        self._merge_unwritten_slips()
-        return {row.key: row for row in map(self._row, self.answers)}
+    def __init__(
+        self,
+        keys: Keys,
+        asked: Sequence[str],
+        lr: float | None,
+        stops: Iterable[Value] = (),
+        functions: Container[str] | None = None,
+    ) -> None:
+        if lr is not None and not 0 < (lr := as_number(lr, "lr")) < math.inf:
+            raise ValueError(f"lr must be positive and finite, not {lr}")
+        self.asked, self.questions = asked, [keys.read(key) for key in asked]
+        for key, question in zip(asked, self.questions):
+            if lr is None and question.kind in ("change", "updated"):
+                raise ValueError(
+                    f"{shown(key)!r} is an update, so give the learning rate, as lr=0.1"
+                )
+        writer = self.writer = SchemeWriter(keys, self.questions, lr, stops, functions)
+        variants = cache(Variants(writer).of_step)
+        self.scheme = Scheme(
+            writer.steps, writer.questions, writer.conventions(), variants, writer.functions
+        )
+        self.wording = Wording(writer)
 
-    def _judge(self, answer: Quantity) -> list[Quantity]:
-        assert answer.claim
-        blamed = dict.fromkeys(slip for cause in answer.inherited for slip in self.blame[cause])
-        earlier = list(blamed)[-MOST_CAUSES:]
-        if answer.follows:
-            return [] if answer.is_sound else earlier
-        # A sound figure that ignores an earlier slip is fine. But from one who carries that slip
-        # elsewhere, it may be a second slip that happens to undo the first.
-        if answer.is_sound and self._carried.isdisjoint(answer.inherited):
-            return []
-        scope = Scope(answer, WIDE_SEARCH if self._effort < MOST_EFFORT else NARROW_SEARCH)
-        if not answer.is_sound and answer.inherited and scope.has_another_way():
-            return earlier
-        theories = scope.theories(self.mistakes)
-        theories += [theory for theory in self._suspected if scope.bears_out(theory)]
-        self._effort += scope.effort
-        if answer.is_sound or self._is_short(answer):
-            if not any(theory.odds > OCCASIONAL / 2 for theory in theories):
-                return []
-        elif scope.fits_the_long_way() and not any(theory.odds > RARE for theory in theories):
-            return earlier
-        if earlier and not theories and answer.expected.meets(self._lenient(answer)):
-            return earlier
-        self.theories[answer], self.chance[answer] = theories, scope.odds_of_chance()
-        return [answer]
+    def name(self, q: int) -> Text:
+        """What a question asks for, typeset."""
+        if self.questions[q].kind == "δ":
+            return text.name(self.writer.graph.name(self.questions[q].node).delta())
+        return self.wording.name(self.scheme.questions[q].step)
 
-    def _hear_witnesses(self, slip: Quantity, nearby: list[Quantity]) -> None:
-        """A change to an unwritten step is unlikely if other figures from that step are right."""
-        scopes = [Scope(answer, WIDE_SEARCH) for answer in nearby if answer.follows]
-        self.theories[slip] = [
-            theory._replace(odds=theory.odds / 20)
-            if any(scope.bears_out(theory) is False for scope in scopes if scope.answer is not slip)
-            else theory
-            for theory in self.theories[slip]
-        ]
+    def mark(self, cells: Sequence[object], precision: Precision | None) -> Report:
+        """Mark a cell for each question."""
+        scheme, written = self.scheme, list(map(as_written, cells))
+        found = enumerate(map(read, written, scheme.conventions[0].exact))
+        figures = {q: figure for q, figure in found if figure}
+        precision = precision or Precision.of_sheet(
+            [figure for q, figure in figures.items() if self._shows_precision(q, figure)]
+        )
+        marks, convention = judge(scheme, figures, precision)
+        rows = []
+        for q, (key, exact) in enumerate(zip(self.asked, convention.exact)):
+            unmarked: Verdict = "unreadable" if written[q] else "blank"
+            mark = marks.get(q) or Judgement(unmarked, unmarked)
+            shown_as = shown(written[q].replace("-", "−"))
+            follows_from = tuple(self.asked[cause] for cause in mark.follows_from)
+            note = text.words(NOTES.get(mark.reason, ""))
+            if follows_from:
+                note = text.words(f"Follows from {listed(follows_from)}. {note.plain}".strip())
+            elif mark.verdict == "wrong":
+                note = self._describe_slip(q, mark, exact, shown_as)
+            culprit = mark.culprit
+            rows.append(
+                Row(
+                    key,
+                    figures[q].value if q in figures else math.nan,
+                    exact,
+                    mark.verdict,
+                    note.plain,
+                    follows_from,
+                    shown_as,
+                    culprit and culprit.variant.mistake,
+                    mark.has_credit,
+                    self.name(q),
+                    note,
+                )
+            )
+        return Report(rows, [convention.remark] if convention.remark else [])
 
-    def _is_short(self, answer: Quantity) -> bool:
-        """Whether it would be right, were it cut off or given to fewer places than the rest."""
-        band = self._lenient(answer)
-        return band.low < band.high and answer.parts[0].clean.meets(band)
-
-    def _lenient(self, answer: Quantity) -> Band:
-        assert answer.claim
-        figure, precision = answer.claim.figure, self.working.paper(answer.question).rounding
-        if figure.value == 0 or (figure.digits == 1 and precision.is_steady):
-            return answer.claim.band
-        return figure.lenient_band()
-
-    def _weigh_habits(self) -> None:
-        """A change that accounts for several of a student's slips is the likelier for each."""
-        support = Counter[Hashable]()
-        shares = {slip: _shares(theories) for slip, theories in self.theories.items()}
-        for each in shares.values():
-            support.update(each)
-        for slip, theories in self.theories.items():
-            for i, theory in enumerate(theories):
-                if (habit := theory.change.habit) is not None:
-                    elsewhere = support[habit] - shares[slip][habit]
-                    theories[i] = theory._replace(odds=theory.odds * (1 + 2 * elsewhere) ** 2)
-
-    def _merge_unwritten_slips(self) -> None:
-        """A slip in a step that was not written down shows in several figures. It counts once."""
-        first_seen: dict[Hashable, Quantity] = {}
-        for slip, theories in self.theories.items():
-            if (winner := clear_winner(theories, self.chance[slip])) is None:
-                continue
-            alike = [
-                theory.identity
-                for theory in theories
-                if theory.change.mistake == winner.change.mistake and theory.odds > winner.odds / 3
-            ]
-            first = next((first_seen[each] for each in alike if each in first_seen), slip)
-            self.blame[slip] = [first]
-            for identity in alike:
-                first_seen.setdefault(identity, first)
-
-    def _row(self, answer: Quantity) -> Row:
-        assert answer.claim
-        claim, note, mistake = answer.claim, "", None
-        slips = dict.fromkeys(first for slip in self.blame[answer] for first in self.blame[slip])
-        follows_from = tuple(slip.claim.key for slip in slips if slip.claim and slip is not answer)
-        verdict: Verdict = "wrong"
-        if follows_from:
-            note = f"Follows from {listed(follows_from)}."
-        elif slips:
-            theories = self.theories[answer]
-            winner = clear_winner(theories, self.chance[answer])
-            doubts = [str(theory.change.mistake) for theory in contenders(theories)]
-            note = self.wording.slip(answer, winner, doubts)
-            mistake = winner.change.mistake if winner else None
-        elif claim.figure.value == 0 and not answer.is_zero():
-            verdict, note = "close", "Too small to show at this precision."
-        elif claim.figure.value == 0 or claim.figure.band().holds(claim.exact):
-            verdict = "right"
-        else:
-            verdict, note = "close", "Off by rounding only."
-        figure = claim.figure
-        return Row(
-            claim.key, figure.value, claim.exact, verdict, note, follows_from, figure.text, mistake
+    def _shows_precision(self, q: int, figure: Figure) -> bool:
+        """A zero, a copy, or a short number that needed no rounding says nothing of it."""
+        is_exact = math.isclose(abs(figure.value), abs(self.scheme.conventions[0].exact[q]))
+        return figure.value != self.scheme.questions[q].idle and not (
+            is_exact and figure.digits < 4
         )
 
-
-def _shares(theories: list[Theory]) -> dict[Hashable, float]:
-    """How well each habit accounts for one slip, the best counting 1."""
-    best, shares = max((theory.odds for theory in theories), default=0.0), dict[Hashable, float]()
-    for theory in sorted(theories, key=lambda theory: theory.odds):
-        shares[theory.change.habit] = theory.odds / best if best else 0.0
-    return shares
+    def _describe_slip(self, q: int, mark: Judgement, exact: float, figure: str) -> Text:
+        """What the figure should be, and what was done instead."""
+        step, wording = self.scheme.questions[q].step, self.wording
+        truth, rule = text.number(exact), wording.rule(step)
+        if mark.inherited is not None:
+            truth = text.sentence("%s from your earlier figures", text.number(mark.inherited))
+        is_same_sign = math.isclose(exact, self.writer.exact[step][0])
+        if rule and rule != truth and len(rule.plain) <= LONGEST_RULE and is_same_sign:
+            truth = text.EQUALS.join([rule, truth])
+        _, node, top, _ = self.questions[q]
+        if top is not None and not self.scheme.steps[step].inputs and not exact and not rule:
+            truth = text.sentence(
+                "0, since %s does not affect %s", wording.node(node), wording.node(top)
+            )
+        start = text.sentence("%s is %s", text.words(shown(self.asked[q])), truth)
+        if not (culprit := mark.culprit):
+            kinds = dict.fromkeys(str(suspect.variant.mistake) for suspect in mark.suspects)
+            remark = NOTES.get(mark.reason, "")
+            if not remark and len(kinds) > 1:
+                remark = f"Several mistakes would give {figure}: {', '.join(kinds)}."
+            return text.sentence("%s.%s", start, text.words(f" {remark}".rstrip()))
+        about = list(map(wording.name, culprit.variant.about))
+        words = text.sentence(culprit.variant.words, *about)
+        if (
+            culprit.step == step
+            and len(about) == 2
+            and about[1] == rule
+            and culprit.variant.mistake == "wrong operand"
+        ):
+            words = text.sentence("%s is %s", text.words(figure), about[0])
+        meaning = self.writer.meanings[culprit.step]
+        if culprit.step != step and meaning.kind not in ("slope", "change") and meaning.node.label:
+            words = text.sentence("in %s, %s", wording.name(culprit.step), words)
+        return text.sentence("%s; %s.", start, words)

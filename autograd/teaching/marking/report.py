@@ -6,12 +6,12 @@ import html
 import os
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from ...saving.files import write_whole
 from ..notation.names import number, shown
-from ..notation.text import Text
+from ..notation.text import Text, sentence, words
 from .catalogue import Mistake
 
 Verdict = Literal["right", "close", "wrong", "unreadable", "blank"]
@@ -108,13 +108,16 @@ def _markup(cell: Cell) -> str:
 @dataclass(frozen=True)
 class Row:
     key: str
-    claimed: float  # NaN for a blank
+    claimed: float  # NaN for a cell that is blank or unreadable
     exact: float
     verdict: Verdict
     note: str
     follows_from: tuple[str, ...]  # the keys of the slips that account for a wrong figure
     written: str  # the claim with the digits that it was given
-    mistake: Mistake | None = None
+    mistake: Mistake | None
+    has_credit: bool  # whether it earns its mark
+    name: Text = field(repr=False)  # the key and the note, typeset
+    typeset_note: Text = field(repr=False)
 
 
 @dataclass(frozen=True, repr=False)
@@ -122,30 +125,43 @@ class Report(Table):
     """The marked figures."""
 
     rows: list[Row]
+    remarks: list[str]  # on the sheet as a whole, such as the convention that it follows
     headings = "figure", "claimed", "exact", "verdict", "note"
+
+    @property
+    def score(self) -> float:
+        """The share of the marks, from 0 to 1. A step done properly from a slip earns its mark."""
+        return sum(row.has_credit for row in self.rows) / len(self.rows)
 
     @property
     def slips(self) -> list[Row]:
         """The wrong figures that follow from no other."""
         return [row for row in self.rows if _is_slip(row)]
 
-    def cells(self) -> list[Sequence[str]]:
+    def cells(self) -> list[Sequence[Cell]]:
         return [
-            (shown(row.key), row.written, number(row.exact), row.verdict, _short_note(row))
+            # A terminal shows the key as it was given, and a page shows the typeset name.
+            (
+                Text(shown(row.key), "", row.name.pieces),
+                row.written,
+                number(row.exact),
+                row.verdict,
+                _short_note(row),
+            )
             for row in self.rows
         ]
 
-    def summary(self) -> list[str]:
-        lines, slips = [tally([row.verdict for row in self.rows])], self.slips
+    def summary(self) -> list[Cell]:
+        marks = f" {sum(row.has_credit for row in self.rows)} of {len(self.rows)} marks."
+        lines: list[Cell] = [tally([row.verdict for row in self.rows]) + marks, *self.remarks]
         carried: dict[str, list[str]] = {}
         for row in self.rows:
             for key in row.follows_from:
                 carried.setdefault(key, []).append(row.key)
-        for slip in slips:
-            line = f"{'The' if len(slips) == 1 else 'A'} slip: {slip.note}"
-            if slip.key in carried:
-                line += f" It carries into {listed(carried[slip.key])}."
-            lines.append(line)
+        for slip in (slips := self.slips):
+            onward = f" It carries into {listed(carried[slip.key])}." if slip.key in carried else ""
+            start = "The slip: %s%s" if len(slips) == 1 else "A slip: %s%s"
+            lines.append(sentence(start, slip.typeset_note, words(onward)))
         return lines
 
 

@@ -1,100 +1,95 @@
-"""Steps and slips, in words."""
+"""The name and the rule of each step in a scheme, as a mark and a worksheet both show them."""
 
 from __future__ import annotations
 
-import re
+from collections.abc import Callable
 
-from ..notation.names import number, shown
-from .diagnosis import Theory
-from .questions import Keys
-from .steps import Call, Given, Product, Quantity, Step, Sum
-
-LONGEST_FORMULA = 70
+from ...engine import Value
+from ..model.formulas import Formulas
+from ..notation import text
+from ..notation.expressions import Expression
+from ..notation.printing import write, write_factor
+from ..notation.text import Text
+from .scheme import Formula
+from .scheme_writer import SchemeWriter
 
 
 class Wording:
-    def __init__(self, keys: Keys) -> None:
-        self.keys = keys
+    def __init__(self, writer: SchemeWriter) -> None:
+        self.writer, self.graph = writer, writer.graph
+        self.formulas = Formulas(self.graph, writer.stops, longest=60, deepest=6)
 
-    def slip(self, answer: Quantity, theory: Theory | None, doubts: list[str]) -> str:
-        """What the figure should be, and what was done instead."""
-        assert answer.claim
-        key, figure = self.name(answer), answer.claim.figure
-        truth = number(answer.claim.exact)
-        if answer.inherited:
-            truth = f"{number(answer.expected.middle)} from your earlier figures"
-        formula, top = self._formula(answer.parts[0]), answer.question.top
-        if top is not None and isinstance(answer.parts[0], Sum) and not answer.parts[0].parts:
-            lower, upper = self.keys.name(answer.question.node), self.keys.name(top)
-            truth += f", since {lower} does not affect {upper}"
-        elif formula and formula != truth:
-            truth = f"{formula} = {truth}"
-        if theory is None:
-            doubt = f"; several mistakes would give {figure.text}: {', '.join(doubts)}"
-            return f"{key} is {truth}{doubt if len(doubts) > 1 else ''}."
-        about = [self._term(step) for step in theory.change.about]
-        words = theory.change.words.format(*about)
-        if about and words in (f"it is {about[0]}", f"it uses {about[0]} for {formula}"):
-            words = f"{figure.text} is {about[0]}"
-        if theory.where != answer.question and theory.where.node.label:
-            words = f"in {self.keys.write(theory.where)}, {words}"
-        if len(theory.changes) > 1:
-            words += ", and so on throughout"
-        return f"{key} is {truth}; {words}."
+    def node(self, node: Value) -> Text:
+        is_y = node is self.graph.result and self.writer.keys.known.get("y") is node
+        return (
+            Text("y", "y")
+            if is_y and node not in self.writer.other_stops
+            else text.name(self.graph.name(node))
+        )
 
-    def name(self, quantity: Quantity) -> str:
-        return shown(quantity.claim.key) if quantity.claim else self.keys.write(quantity.question)
+    def name(self, step: int) -> Text:
+        """Such as a20, ∂L/∂a20 or new w. A step between two stops goes by its formula."""
+        kind, node, top, symbol = self.writer.meanings[step]
+        if symbol:
+            return text.name(symbol)
+        if kind == "value" and node not in self.writer.stops:
+            definition = self.formulas.definition(node)
+            return self.number(step) if definition is None else write_factor(definition)
+        if top is None:
+            prefix = {"change": "Δ%s", "updated": "new %s"}.get(kind, "%s")
+            return text.sentence(prefix, self.node(node))
+        partial = text.PARTIAL.fill(self.node(top), self.node(node))
+        if kind == "slope":
+            return text.sentence("(a slope of %s)", self.number(step))
+        if kind == "direct" and self.writer.paths.has_detour(top, node):
+            return text.sentence("%s[direct]", partial)
+        return partial
 
-    def _term(self, step: Step) -> str:
-        return self._formula(step) or f"a term of {number(step.settle().own.middle)}"
+    def number(self, step: int) -> Text:
+        return text.number(self.writer.exact[step][0])
 
-    def _formula(self, step: Step) -> str:
-        """Nothing, if it is too long to help."""
-        steps_left = LONGEST_FORMULA
+    def expression(self, step: int) -> Expression | None:
+        """A value or a local derivative, in the names of the stops."""
+        kind, node, top, symbol = self.writer.meanings[step]
+        if symbol:
+            define = self.writer.keys.symbols[symbol.plain].define
+            return define() if define else None
+        if top is None:
+            return self.formulas.definition(node) if kind == "value" else None
+        paths = self.writer.paths
+        is_local = top in paths.parents and node in self.writer.direct(top)
+        if is_local and self.writer.direct(top)[node] == step:
+            return self.formulas.step(paths, top, node)[0]
+        return None
 
-        def write(step: Step) -> str:
-            nonlocal steps_left
-            if (steps_left := steps_left - 1) < 0:
-                raise OverflowError
-            match step:
-                case Given():
-                    return number(step.span.middle)
-                case Quantity() if step.claim or _is_named(step):
-                    return self.name(step)
-                case Sum():
-                    terms = [
-                        f"+ {write(term)}" if sign > 0 else f"− {_bracketed(write(term), ' [+−] ')}"
-                        for sign, term in zip(step.signs, step.parts)
-                    ]
-                    text = " ".join(terms).replace("+ −", "− ").replace("− −", "+ ")
-                    text = text.removeprefix("+ ")
-                    return re.sub("^− ", "−", text) or "0"
-                case Product():
-                    factors = [text for text in map(write, step.parts) if text != "1"]
-                    return " × ".join(_bracketed(text, " [+−] ") for text in factors) or "1"
-                case Call() if re.search(r"[^ ]\(\{0\}[,)]|^\(1 − ", step.text):
-                    return step.text.format(*map(write, step.parts))
-                case Call():
-                    return step.text.format(*(_bracketed(write(x), "[ /]") for x in step.parts))
-            return write(step.parts[0])
+    def rule(self, step: int) -> Text | None:
+        """The right-hand side of a step's equation, if it has one that is short enough to help."""
+        kind, node, _, _ = self.writer.meanings[step]
+        formula = self.writer.steps[step].formula
+        if (expression := self.expression(step)) is not None:
+            return write(expression)
+        if kind in ("change", "updated"):
+            gradient = text.PARTIAL.fill(self.node(self.graph.result), self.node(node))
+            change = text.NEGATIVE.fill(
+                text.TIMES.join([text.number(self.writer.lr or 0.0, 10), gradient])
+            )
+            return (
+                change
+                if kind == "change"
+                else text.NOTHING.join([self.node(node), text.signed(change)])
+            )
+        if kind == "derivative" and isinstance(formula, tuple) and step not in self.writer.slopes:
+            return self.chain(formula, self.name)
+        return None
 
-        try:
-            text = write(step)
-        except OverflowError:
-            return ""
-        return text if len(text) <= LONGEST_FORMULA else ""
-
-
-def _is_named(quantity: Quantity) -> bool:
-    node, question = quantity.question.node, quantity.question
-    if question.kind == "change" or question.top is node:
-        return False
-    return bool(node.label)
-
-
-def _bracketed(text: str, operator: str) -> str:
-    """In brackets, if the operator stands in it outside all brackets."""
-    outside, inner = text, 1
-    while inner:
-        outside, inner = re.subn(r"\([^()]*\)", "", outside)
-    return f"({text})" if re.search(operator, outside) else text
+    def chain(
+        self, formula: Formula, factor: Callable[[int], Text], times: Text = text.DOT
+    ) -> Text:
+        """A sum of products of steps, with each step written by `factor`."""
+        assert isinstance(formula, tuple)
+        name, *parts = formula
+        if name == "step":
+            return factor(parts[0])
+        return (text.PLUS if name == "sum" else times).join(
+            self.chain(x, factor, times) for x in parts
+        )

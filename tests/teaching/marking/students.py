@@ -1,61 +1,75 @@
-"""Simulated students, who work exercises with a textbook's plain formulas and know no graph.
+"""Simulated students. They work exercises with a textbook's formulas, and know no graph.
 
-`python tests/students.py 200` marks that many sheets of each kind, and prints the rates.
+`python tests/teaching/marking/students.py 100000 300` prints the table in docs/marking.md, from
+300 sheets of each exercise, starting at seed 100000. Tune the marker on seeds below that only.
 """
 
 import math
 import random
 import sys
 from collections import Counter
+from dataclasses import dataclass, field, replace
+from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
 from itertools import pairwise
 
 import autograd as ag
 from autograd import Value, losses, nn
 
+PRECISIONS = ("places", 2), ("places", 3), ("places", 4), ("figures", 3), ("figures", 4)
+WRITES = "every step", "no local derivatives", "half of the steps", "answers only"
 
+
+@dataclass
 class Student:
-    """Rounds to `places`, writes some of the steps down, and makes the slips in `slips`."""
+    seed: int
+    precision: tuple[str, int]
+    cuts_off: bool
+    carries: str  # "the figure", "every digit", or "rounded products" within a step too
+    writes: str
+    writes_text: bool  # or floats, which lose their last zeros
+    slips: tuple = ()  # each is (mistake, how, key)
+    claims: dict = field(default_factory=dict, init=False)
+    figures: dict = field(default_factory=dict, init=False)  # written down or not
+    chances: list = field(default_factory=list, init=False)  # the slips that were possible
 
-    def __init__(self, seed, places, slips=(), **habits):
-        self.seed, self.places, self.slips = seed, places, set(slips)
-        choose = random.Random(seed).choice
-        self.habits = {
-            "rounds": choose(["every product", "every product", "each step", "only on paper"]),
-            "writes": choose(["all", "all", "no local derivatives", "half", "answers"]),
-            "form": choose(["float", "string", "short string"]),
-            "order": choose(["slope first", "left to right"]),
-        } | habits
-        self.claims, self.figures, self.chances = {}, {}, []
+    def last_place(self, x):
+        kind, n = self.precision
+        return Decimal(1).scaleb(
+            -n if kind == "places" else Decimal(f"{x:.12g}").adjusted() + 1 - n
+        )
 
-    def like(self, slips=(), **habits):
-        return Student(self.seed, self.places, slips, **self.habits | habits)
+    def shorten(self, x):
+        x = round(x, 14) if abs(x) < 1e-15 else x
+        how = ROUND_DOWN if self.cuts_off else ROUND_HALF_UP
+        return Decimal(f"{x:.12g}").quantize(self.last_place(x), how)
 
-    def r(self, x):
-        """A number that has no name."""
-        return round(x, self.places) if self.habits["rounds"] == "every product" else x
+    def product(self, x, y):
+        return float(self.shorten(x * y)) if self.carries == "rounded products" else x * y
 
     def step(self, key, x, kind="step"):
-        """A named result. It is an "answer", a "step" on the way, or a "local" derivative."""
-        figure, writes = round(x, self.places), self.habits["writes"]
-        left_out = {
-            "all": False,
-            "no local derivatives": kind == "local",
-            "half": kind != "answer" and random.Random(f"{self.seed}{key}").random() < 0.5,
-            "answers": kind != "answer",
-        }[writes]
-        if not left_out:
-            self.figures[key] = figure
-            forms = {"float": figure, "string": f"{figure:.{self.places}f}"}
-            self.claims[key] = forms.get(self.habits["form"], f"{figure:.12g}")
-        return x if self.habits["rounds"] == "only on paper" else figure
+        """A named result: an "answer", a "step" on the way, or a "local" derivative."""
+        figure = self.figures[key] = self.shorten(x)
+        is_written = (
+            kind == "answer"
+            or {
+                "every step": True,
+                "no local derivatives": kind != "local",
+                "half of the steps": random.Random(f"{self.seed}{key}").random() < 0.5,
+                "answers only": False,
+            }[self.writes]
+        )
+        if is_written:
+            self.claims[key] = str(figure) if self.writes_text else float(figure)
+        return x if self.carries == "every digit" else float(figure)
 
-    def errs(self, mistake, how, key):
-        """Whether they make this slip here, on the way to `key`."""
-        self.chances.append((mistake, how, key))
-        return (mistake, how, key) in self.slips
-
-    def times(self, a, b, c):
-        return self.r(a * b) * c if self.habits["order"] == "left to right" else a * self.r(b * c)
+    def answer(self, key, x, kind="step", **wrong):
+        """A step, with what each possible slip would give: `sign__t_minus_a=t - a`."""
+        for name, instead in wrong.items():
+            mistake, how = name.split("__")
+            if instead is not None:
+                self.chances.append(slip := (mistake.replace("_", " "), how, key))
+                x = instead if slip in self.slips else x
+        return self.step(key, x, kind)
 
 
 def sigmoid(z):
@@ -63,390 +77,417 @@ def sigmoid(z):
 
 
 ACTIVATE = {"sigmoid": sigmoid, "tanh": math.tanh, "relu": lambda z: max(z, 0.0)}
+SLOPE = {"sigmoid": lambda a: a * (1 - a), "tanh": lambda a: 1 - a * a}
 
 
-def slope(s, activation, z, a, key):
+def local_slope(s, key, activation, z, a):
     if activation == "relu":
-        return 1.0 if z > 0 or s.errs("missing factor", "through a dead unit", key) else 0.0
-    formulas = {"sigmoid": lambda a: a * (1 - a), "tanh": lambda a: 1 - s.r(a * a)}
-    if s.errs("wrong operand", "slope taken at a", key):
-        return formulas[activation](ACTIVATE[activation](a))
-    if s.errs("wrong operand", "z for a in the slope", key):
-        return formulas[activation](z)
-    if s.errs("wrong formula", "the other activation's slope", key):
-        return formulas["tanh" if activation == "sigmoid" else "sigmoid"](a)
-    return formulas[activation](a)
+        return s.answer(key, float(z > 0), "local", missing_factor__through_a_dead_unit=1.0)
+    slope, other = SLOPE[activation], SLOPE["tanh" if activation == "sigmoid" else "sigmoid"]
+    return s.answer(
+        key,
+        slope(a),
+        "local",
+        wrong_operand__slope_taken_at_a=slope(ACTIVATE[activation](a)),
+        wrong_operand__z_in_the_slope=slope(z),
+        wrong_formula__another_activations_slope=other(a),
+    )
 
 
-def draw(rng, size=1.5):
-    return rng.choice([-1, 1]) * round(rng.uniform(0.15, size), 2)
+def update(s, name, w, lr, gradient):
+    return s.answer(
+        f"{name}+",
+        w - lr * gradient,
+        "answer",
+        sign__uphill=w + lr * gradient,
+        missing_factor__no_rate=w - gradient,
+    )
 
 
-def network(rng):
-    widths = [rng.choice([2, 3]), *rng.choice([[2], [2], [3], [2, 2]]), rng.choice([1, 2, 2])]
-    acts = [rng.choice(["sigmoid", "tanh", "relu"])] * (len(widths) - 2) + ["sigmoid"]
-    W = [[[draw(rng) for _ in range(m)] for _ in range(n)] for m, n in pairwise(widths)]
-    B = [[draw(rng, 0.8) for _ in range(n)] for n in widths[1:]]
-    x, t = [draw(rng) for _ in range(widths[0])], [rng.choice([0, 1]) for _ in range(widths[-1])]
-    lr, last = rng.choice([0.3, 0.5, 0.8]), len(W)
-    model = nn.MLP.from_weights(W, B, activation=acts[0], output="sigmoid")
+def number(rng, size=1.5):
+    return rng.choice([-1, 1]) * round(rng.uniform(0.15, size), rng.choice([1, 2]))
+
+
+def network(rng, widths=None):
+    widths = widths or rng.choice([[2, 2, 2], [2, 2, 2], [2, 3, 1], [3, 3, 2], [2, 2, 2, 1]])
+    hidden = rng.choice(["sigmoid", "sigmoid", "tanh", "relu"])
+    W = [[[number(rng) for _ in range(m)] for _ in range(n)] for m, n in pairwise(widths)]
+    B = [[number(rng, 0.8) for _ in range(n)] for n in widths[1:]]
+    x, t = [number(rng) for _ in range(widths[0])], [rng.choice([0, 1]) for _ in range(widths[-1])]
+    lr = rng.choice([0.1, 0.3, 0.5, 0.8])
+    model = nn.MLP.from_weights(W, B, activation=hidden, output="sigmoid")
     loss = losses.half_squared_error(model(x), t).named("L")
+    return loss, lambda s: solve_network(s, W, B, x, t, lr, hidden), lr
 
-    def solve(s):
-        Z, A = [x], [x]
-        for n in range(1, last + 1):
-            Z.append([]), A.append([])
-            for j in range(widths[n]):
-                key, row, inputs = f"z{n}{j}", W[n - 1][j], A[n - 1]
-                if n > 1 and s.errs("wrong operand", "z for a going forwards", key):
-                    inputs = Z[n - 1]
-                if widths[n] == widths[n - 1] and s.errs("wrong operand", "Wᵀ forwards", key):
-                    row = [other[j] for other in W[n - 1]]
-                bias = 0 if s.errs("missing term", "no bias", key) else B[n - 1][j]
-                z = s.step(key, sum(s.r(w * a) for w, a in zip(row, inputs)) + bias)
-                Z[n].append(z), A[n].append(s.step(f"a{n}{j}", ACTIVATE[acts[n - 1]](z)))
-        half = 1 if s.errs("scale", "no ½", "L") else 0.5
-        s.step("L", half * sum(s.r((a - y) ** 2) for a, y in zip(A[last], t)), "answer")
-        deltas, stepped = [], {}
-        for n in range(last, 0, -1):
-            above, deltas = deltas, []
-            for j in range(widths[n]):
-                key = f"dL/da{n}{j}"
-                if n == last:
-                    flow = A[n][j] - t[j]
-                    flow *= -1 if s.errs("sign", "t − a", key) else 1
-                    flow *= 2 if s.errs("scale", "a 2 too many", key) else 1
-                else:
-                    ws = [row[j] for row in W[n]]
-                    for k, w in enumerate(ws):
-                        s.step(f"dz{n + 1}{k}/da{n}{j}", w, "local")
-                    if widths[n] == widths[n + 1] and s.errs("wrong operand", "Wᵀ", key):
-                        ws = W[n][j]
-                    if s.errs("updated weight", "stepped first", key):
-                        ws = [stepped[n, k, j] for k in range(len(ws))]
-                    if s.errs("missing factor", "no weights", key):
-                        ws = [1] * len(ws)
-                    terms = [s.r(d * w) for d, w in zip(above, ws)]
-                    if len(terms) > 1 and s.errs("missing term", "one path", key):
-                        terms = terms[:1]
-                    flow = sum(terms)
-                    if len(terms) > 1 and s.errs("scale", "paths averaged", key):
-                        flow /= len(terms)
-                flow, key, a = s.step(key, flow), f"da{n}{j}/dz{n}{j}", A[n][j]
-                local = s.step(key, slope(s, acts[n - 1], Z[n][j], a, key), "local")
-                delta = flow * local
-                if acts[n - 1] == "sigmoid" and key not in s.claims and not s.slips:
-                    delta = s.times(flow, a, 1 - a)
-                if s.errs("missing factor", "no slope", f"δ{n}{j}"):
-                    delta = flow
-                if s.errs("wrong formula", "factors added", f"δ{n}{j}"):
-                    delta = flow + local
-                deltas.append(s.step(f"δ{n}{j}", delta))
-            for j, delta in enumerate(deltas):
-                s.step(f"dL/db{n}{j}", delta, "answer")
-                for i, w in enumerate(W[n - 1][j]):
-                    name, source = f"w{n - 1}_{i + 1}{j}", A[n - 1][i]
-                    key = f"dz{n}{j}/d{name}"
-                    if s.errs("wrong operand", "the unit's output for its input", key):
-                        source = A[n][j]
-                    if s.errs("wrong operand", "the other input", key):
-                        source = A[n - 1][i - 1]
-                    gradient = delta * s.step(key, source, "local")
-                    gradient *= 10 if s.errs("scale", "decimal point", f"dL/d{name}") else 1
-                    change = -s.r(lr * s.step(f"dL/d{name}", gradient, "answer"))
-                    change *= -1 if s.errs("sign", "uphill", f"Δ{name}") else 1
-                    change = s.step(f"Δ{name}", change, "local")
-                    stepped[n - 1, j, i] = s.step(f"{name}+", w + change)
 
-    return loss, solve, lr
+def deep_network(rng):
+    return network(rng, [2, *[rng.choice([2, 3])] * rng.choice([3, 4, 5, 6]), 1])
+
+
+def solve_network(s, W, B, x, t, lr, hidden="sigmoid"):
+    """The delta rule. `B` may be None."""
+    last, Z, A = len(W), [None], [x]
+    activations = [None, *[hidden] * (last - 1), "sigmoid"]
+
+    def dot(these, those):
+        return sum(map(s.product, these, those))
+
+    for n, matrix in enumerate(W, 1):
+        Z.append([]), A.append([])
+        for j, row in enumerate(matrix):
+            bias, column = B[n - 1][j] if B else 0, [r[j] for r in matrix if len(r) == len(matrix)]
+            z = s.answer(
+                f"z{n}{j}",
+                dot(row, A[n - 1]) + bias,
+                missing_term__no_bias=dot(row, A[n - 1]) if B else None,
+                wrong_operand__z_for_a=dot(row, Z[n - 1]) + bias if n > 1 else None,
+                wrong_operand__transposed_forward=dot(column, A[n - 1]) + bias if column else None,
+            )
+            Z[n].append(z), A[n].append(s.step(f"a{n}{j}", ACTIVATE[activations[n]](z)))
+    squares = sum(s.product(a - y, a - y) for a, y in zip(A[last], t))
+    s.answer("L", squares / 2, "answer", scale__no_half=squares)
+    deltas, stepped = [], {}
+    for n in range(last, 0, -1):
+        above, deltas = deltas, []
+        for j, (z, a) in enumerate(zip(Z[n], A[n])):
+            key = f"dL/da{n}{j}"
+            if n == last:
+                error = s.answer(
+                    key, a - t[j], sign__t_minus_a=t[j] - a, scale__a_2_too_many=2 * (a - t[j])
+                )
+            else:
+                ws = [
+                    s.step(f"dz{n + 1}{k}/da{n}{j}", row[j], "local") for k, row in enumerate(W[n])
+                ]
+                is_square, has_paths = len(W[n]) == len(W[n][0]), len(ws) > 1
+                error = s.answer(
+                    key,
+                    dot(above, ws),
+                    wrong_operand__transposed=dot(above, W[n][j]) if is_square else None,
+                    updated_weight__stepped_first=dot(
+                        above, [stepped[n, k, j] for k in range(len(ws))]
+                    ),
+                    missing_factor__no_weights=sum(above),
+                    missing_term__one_path=above[0] * ws[0] if has_paths else None,
+                    scale__paths_averaged=dot(above, ws) / len(ws) if has_paths else None,
+                )
+            local = local_slope(s, f"da{n}{j}/dz{n}{j}", activations[n], z, a)
+            deltas.append(
+                s.answer(
+                    f"δ{n}{j}",
+                    error * local,
+                    missing_factor__no_slope=error,
+                    wrong_formula__factors_added=error + local,
+                )
+            )
+        for j, delta in enumerate(deltas):
+            if B:
+                update(s, f"b{n}{j}", B[n - 1][j], lr, s.step(f"dL/db{n}{j}", delta, "answer"))
+            for i, (w, source) in enumerate(zip(W[n - 1][j], A[n - 1])):
+                name = f"w{n - 1}_{i + 1}{j}"
+                source = s.answer(
+                    f"dz{n}{j}/d{name}",
+                    source,
+                    "local",
+                    wrong_operand__output_for_input=A[n][j],
+                    wrong_operand__a_neighbours_input=A[n - 1][i - 1],
+                )
+                gradient = s.answer(
+                    f"dL/d{name}",
+                    delta * source,
+                    "answer",
+                    missing_factor__no_input=delta,
+                    scale__decimal_point=10 * delta * source,
+                    sign__lost_sign=-delta * source,
+                )
+                stepped[n - 1, j, i] = update(s, name, w, lr, gradient)
 
 
 def circuit(rng):
-    """Random gates, each fed by the one before it and by any earlier wire."""
-    numbers = {name: draw(rng, 2.5) for name in "xuw"}
-    nodes = {name: Value(x, name) for name, x in numbers.items()}
-    gates = []
-    for i in range(rng.randint(4, 6)):
-        op, a = rng.choice(["+", "−", "×", "×", "sigmoid", "tanh", "sin", "²"]), list(nodes)[-1]
-        b = rng.choice(list(nodes)[:-1])
-        x, y = nodes[a], nodes[b]
-        made = {"+": x + y, "−": x - y, "×": x * y, "²": x**2, "sin": x.sin()}
-        nodes[f"q{i}"] = (made[op] if op in made else getattr(x, op)()).named(f"q{i}")
-        gates.append((f"q{i}", op, a, b))
-    out = gates[-1][0]
-    if max(abs(node.data) for node in nodes.values()) > 30:
-        return circuit(rng)
+    """f = (x + y)·z + exp(x·y), in which x and y each reach f by two paths."""
+    x, y, z = number(rng), number(rng), number(rng, 4)
+    X, Y, Z = Value(x, "x"), Value(y, "y"), Value(z, "z")
+    f = (((X + Y).named("q") * Z).named("p") + (X * Y).named("m").exp().named("e")).named("f")
 
     def solve(s):
-        v = dict(numbers)
-        for q, op, a, b in gates:
-            x, y = v[a], v[b]
-            made = {"+": x + y, "−": x - y, "×": x * y, "²": x * x, "sin": math.sin(x)}
-            if op == "−" and s.errs("sign", "reversed", q):
-                made["−"] = y - x
-            v[q] = s.step(q, made[op] if op in made else ACTIVATE[op](x))
-        arriving = {out: [1.0]}
-        for name in reversed(nodes):
-            if not (terms := arriving.get(name)):
-                continue
-            key = f"d{out}/d{name}"
-            if len(terms) > 1 and s.errs("missing term", "= for +=", key):
-                terms = terms[-1:]
-            kind = "answer" if name in numbers else "step"
-            flow = 1.0 if name == out else s.step(key, sum(terms), kind)
-            for _, op, a, b in [gate for gate in gates if gate[0] == name]:
-                key = f"d{name}/d{a}" if name != out else f"d{out}/d{a}"
-                if op in ACTIVATE:
-                    slopes = [slope(s, op, v[a], v[name], key)]
-                elif op == "×":
-                    is_unswapped = s.errs("wrong operand", "not swapped", key)
-                    slopes = [v[a] if is_unswapped else v[b], v[a]]
-                elif op == "²":
-                    slopes = [v[a] * (1 if s.errs("scale", "no 2", key) else 2)]
-                elif op == "sin":
-                    slopes = [math.cos(v[a]) * (-1 if s.errs("sign", "−cos", key) else 1)]
-                else:
-                    slopes = [1, 1 if op == "+" else -1]
-                if name != out:
-                    slopes[0] = s.step(key, slopes[0], "local")
-                for wire, local in zip((a, b), slopes):
-                    arriving.setdefault(wire, []).append(s.r(flow * local))
+        q, m = s.step("q", x + y), s.step("m", x * y)
+        p, e = s.step("p", q * z), s.answer("e", math.exp(m), sign__exp_of_minus=math.exp(-m))
+        s.step("f", p + e, "answer")
+        s.step("df/dp", 1), s.step("df/de", 1)
+        dm = s.step("df/dm", s.answer("de/dm", e, "local", missing_factor__no_slope=1))
+        dq = s.step("df/dq", s.answer("dp/dq", z, "local", wrong_operand__not_swapped=q))
+        s.step("df/dz", s.answer("dp/dz", q, "local", wrong_operand__not_swapped=z), "answer")
+        for name, own, other in ("x", x, y), ("y", y, x):
+            through_m = s.product(
+                dm, s.answer(f"dm/d{name}", other, "local", wrong_operand__not_swapped=own)
+            )
+            s.answer(
+                f"df/d{name}",
+                dq + through_m,
+                "answer",
+                missing_term__one_path=dq,
+                scale__paths_averaged=(dq + through_m) / 2,
+                sign__lost_sign=-dq - through_m,
+            )
 
-    return nodes[out], solve, None
+    return f, solve, None
 
 
 def recurrent(rng):
-    w, u, b, h0, t = draw(rng), draw(rng), draw(rng, 0.5), draw(rng, 0.9), draw(rng)
-    xs = [None, *(draw(rng, 1.0) for _ in range(3))]
-    W, U, B, h = Value(w, "w"), Value(u, "u"), Value(b, "b"), Value(h0, "h0")
-    for k in 1, 2, 3:
-        x = Value(xs[k], f"x{k}", requires_grad=False)
-        h = (W * h + U * x + B).named(f"z{k}").tanh().named(f"h{k}")
-    loss = (0.5 * (h - t) ** 2).named("L")
+    """Three steps of h = tanh(w·h + u·x), with L = ½(h − t)²."""
+    w, u, start, t, lr = number(rng, 1.2), number(rng, 1), number(rng, 0.8), number(rng, 0.9), 0.3
+    xs, (W, U), state = [number(rng) for _ in range(3)], (Value(w, "w"), Value(u, "u")), start
+    for i, x in enumerate(xs, 1):
+        state = (W * state + U * x).named(f"s{i}").tanh().named(f"h{i}")
 
     def solve(s):
-        zs, hs, deltas = [None], [h0], {}
-        for k in 1, 2, 3:
-            bias = 0 if s.errs("missing term", "no bias", f"z{k}") else b
-            zs.append(s.step(f"z{k}", s.r(w * hs[-1]) + s.r(u * xs[k]) + bias))
-            hs.append(s.step(f"h{k}", math.tanh(zs[k])))
-        s.step("L", 0.5 * s.r((hs[3] - t) ** 2), "answer")
-        flow = (hs[3] - t) * (-1 if s.errs("sign", "t − h", "dL/dh3") else 1)
-        for k in 3, 2, 1:
-            flow, key = s.step(f"dL/dh{k}", flow), f"dh{k}/dz{k}"
-            local = s.step(key, slope(s, "tanh", zs[k], hs[k], key), "local")
-            local = 1 if s.errs("missing factor", "no slope", f"δ{k}") else local
-            deltas[k] = s.step(f"δ{k}", flow * local)
-            flow = deltas[k] * (1 if s.errs("missing factor", "no w", f"dL/dh{k - 1}") else w)
-        s.step("dL/dh0", flow)
-        for name, inputs in ("w", [None, *hs]), ("u", xs), ("b", [1] * 4):
-            key = f"dL/d{name}"
-            if name == "w" and s.errs("wrong operand", "this step's h", key):
-                inputs = hs
-            terms = [s.r(deltas[k] * inputs[k]) for k in (1, 2, 3)]
-            total = terms[2] if s.errs("missing term", "last step only", key) else sum(terms)
-            s.step(key, total / (3 if s.errs("scale", "averaged", key) else 1), "answer")
+        sums, hs, deltas = [None], [start], {}
+        for i, x in enumerate(xs, 1):
+            fresh = s.product(u, x)
+            sums.append(
+                s.answer(f"s{i}", s.product(w, hs[-1]) + fresh, missing_term__no_state=fresh)
+            )
+            hs.append(
+                s.answer(
+                    f"h{i}", math.tanh(sums[i]), wrong_formula__another_activation=sigmoid(sums[i])
+                )
+            )
+        s.answer("L", (hs[3] - t) ** 2 / 2, "answer", scale__no_half=(hs[3] - t) ** 2)
+        error = s.answer("dL/dh3", hs[3] - t, sign__t_minus_a=t - hs[3])
+        for i in 3, 2, 1:
+            local = local_slope(s, f"dh{i}/ds{i}", "tanh", sums[i], hs[i])
+            deltas[i] = s.answer(f"dL/ds{i}", error * local, missing_factor__no_slope=error)
+            if i > 1:
+                error = s.answer(
+                    f"dL/dh{i - 1}", deltas[i] * w, missing_factor__no_weights=deltas[i]
+                )
+        for name, weight, inputs in ("w", w, hs), ("u", u, xs):
+            terms = [s.product(deltas[i], inputs[i - 1]) for i in (1, 2, 3)]
+            gradient = s.answer(
+                f"dL/d{name}",
+                sum(terms),
+                "answer",
+                missing_term__last_time_step_only=terms[2],
+                missing_term__no_first_time_step=sum(terms[1:]),
+                scale__paths_averaged=sum(terms) / 3,
+            )
+            update(s, name, weight, lr, gradient)
 
-    return loss, solve, None
+    return (0.5 * (state - t) ** 2).named("L"), solve, lr
 
 
 def softmax(rng):
-    """As one node, as a node for each probability, or written out with exp and a sum."""
-    form, classes = rng.choice(["cross_entropy", "softmax", "written out"]), range(3)
-    x, ws, bs = draw(rng), [draw(rng) for _ in classes], [draw(rng, 0.8) for _ in classes]
-    target, X = rng.randrange(3), Value(x, "x")
-    Z = [(Value(ws[k], f"w{k}") * X + Value(bs[k], f"b{k}")).named(f"z{k}") for k in classes]
-    if form == "cross_entropy":
-        loss = losses.cross_entropy(Z, target)
-    elif form == "softmax":
-        P = [p.named(f"p{k}") for k, p in enumerate(ag.softmax(Z))]
-        loss = losses.half_squared_error(P, [k == target for k in classes])
-    else:
-        E = [z.exp().named(f"e{k}") for k, z in enumerate(Z)]
-        loss = -(E[target] / ag.sum(E).named("S")).named(f"p{target}").log()
+    """Logits z = w·x + b, and the cross-entropy of their softmax."""
+    classes = range(rng.choice([3, 4]))
+    x, chosen = number(rng), rng.choice(classes)
+    ws, bs = [number(rng) for _ in classes], [number(rng, 0.8) for _ in classes]
+    logits = [(Value(ws[k], f"w{k}") * x + Value(bs[k], f"b{k}")).named(f"z{k}") for k in classes]
 
     def solve(s):
-        def step(key, x, is_named):
-            return s.step(key, x) if is_named else s.r(x)
+        zs = [
+            s.answer(f"z{k}", ws[k] * x + bs[k], missing_term__no_bias=ws[k] * x) for k in classes
+        ]
+        exps = [s.product(math.exp(z), 1) for z in zs]
+        ps = [s.step(f"p{k}", exps[k] / sum(exps)) for k in classes]
+        p = ps[chosen] or exps[chosen] / sum(exps)  # nobody takes the log of 0.00
+        s.answer(
+            "L",
+            -math.log(p),
+            "answer",
+            wrong_formula__base_10=-math.log10(p),
+            sign__lost_sign=math.log(p),
+        )
+        for k, p in enumerate(ps):
+            t = float(k == chosen)
+            delta = s.answer(
+                f"dL/dz{k}",
+                p - t,
+                sign__t_minus_a=t - p,
+                missing_term__only_the_diagonal=None if t else 0.0,
+                wrong_operand__logit_for_probability=zs[k] - t,
+                scale__mean_over_classes=(p - t) / len(ps),
+            )
+            s.answer(f"dL/dw{k}", delta * x, "answer", missing_factor__no_input=delta)
 
-        zs = [s.step(f"z{k}", s.r(ws[k] * x) + bs[k]) for k in classes]
-        es = [step(f"e{k}", math.exp(zs[k]), form == "written out") for k in classes]
-        total = step("S", sum(es), form == "written out")
-        named = {"softmax": classes, "written out": [target]}.get(form, [])
-        ps = [step(f"p{k}", es[k] / total, k in named) for k in classes]
-        errors = [ps[k] - (k == target) for k in classes]
-        if form == "softmax":
-            s.step("L", 0.5 * sum(s.r(e * e) for e in errors), "answer")
-            errors = [s.step(f"dL/dp{k}", errors[k]) for k in classes]
-        else:
-            log = math.log10 if s.errs("wrong formula", "log₁₀", "L") else math.log
-            s.step("L", -log(max(ps[target], 10**-s.places)), "answer")
-        deltas = []
-        for j in classes:
-            key, delta = f"dL/dz{j}", errors[j]
-            if form == "softmax":
-                used = [j] if s.errs("missing term", "the diagonal alone", key) else classes
-                delta = sum(s.r(s.times(errors[k], ps[k], (k == j) - ps[j])) for k in used)
-            deltas.append(s.step(key, -delta if s.errs("sign", "t − p", key) else delta))
-            key = f"dL/dw{j}"
-            factor = ws[j] if s.errs("wrong operand", "not swapped", key) else x
-            s.step(key, deltas[j] * factor, "answer")
-        terms = [s.r(delta * w) for delta, w in zip(deltas, ws)]
-        is_short = s.errs("missing term", "one path", "dL/dx")
-        s.step("dL/dx", terms[target] if is_short else sum(terms), "answer")
-
-    return loss.named("L"), solve, None
+    return losses.cross_entropy(logits, chosen).named("L"), solve, None
 
 
 def batch_norm(rng):
-    """The backward pass follows the formulas in Ioffe and Szegedy's paper."""
-    n, eps = rng.choice([3, 4]), 1e-5
-    batch = range(n)
-    xs = [round(k + rng.uniform(-0.4, 0.4) - 1, 2) for k in rng.sample(range(5), n)]
-    gamma, beta, ts = draw(rng), draw(rng), [draw(rng) for _ in batch]
-    X, G, B = [Value(xs[i], f"x{i}") for i in batch], Value(gamma, "g"), Value(beta, "b")
-    mean = ag.mean(X).named("mu")
-    variance = ag.mean([(x - mean) ** 2 for x in X]).named("var")
-    spread = (variance + eps).sqrt().named("sd")
-    Y = [(G * ((X[i] - mean) / spread).named(f"n{i}") + B).named(f"y{i}") for i in batch]
-    loss = losses.half_squared_error(Y, ts).named("L")
+    """y = g·(x − μ)/sd + b over a batch of three or four, with L = ½ Σ (y − t)²."""
+    n, g, b = rng.choice([3, 4]), number(rng), number(rng, 0.8)
+    xs, ts = [k / 2 for k in rng.sample(range(-6, 7), n)], [number(rng) for _ in range(n)]
+    X, G, B = [Value(x, f"x{i}") for i, x in enumerate(xs)], Value(g, "g"), Value(b, "b")
+    MU = ag.mean(X).named("mu")
+    D = [(x - MU).named(f"c{i}") for i, x in enumerate(X)]
+    SD = ag.mean([d**2 for d in D]).named("var").sqrt().named("sd")
+    Y = [(G * (d / SD).named(f"n{i}") + B).named(f"y{i}") for i, d in enumerate(D)]
 
     def solve(s):
-        mu = s.step("mu", sum(xs) / (1 if s.errs("scale", "no mean", "mu") else n))
-        ds = [x - mu for x in xs]
-        count = n - s.errs("scale", "n − 1", "var")
-        var = s.step("var", sum(s.r(d * d) for d in ds) / count)
-        sd = s.step("sd", math.sqrt(var + eps))
-        ns = [
-            s.step(f"n{i}", ds[i] / (var if s.errs("wrong operand", "var for sd", f"n{i}") else sd))
-            for i in batch
+        mu = s.answer("mu", sum(xs) / n, scale__no_mean=sum(xs))
+        cs = [s.step(f"c{i}", x - mu) for i, x in enumerate(xs)]
+        var = s.answer("var", sum(c * c for c in cs) / n, scale__no_mean=sum(c * c for c in cs))
+        sd = s.step("sd", math.sqrt(var))
+        ns = [s.step(f"n{i}", c / sd) for i, c in enumerate(cs)]
+        ys = [s.answer(f"y{i}", g * x + b, missing_term__no_bias=g * x) for i, x in enumerate(ns)]
+        dys = [
+            s.answer(f"dL/dy{i}", y - t, sign__t_minus_a=t - y)
+            for i, (y, t) in enumerate(zip(ys, ts))
         ]
-        ys = [s.step(f"y{i}", s.r(gamma * ns[i]) + beta) for i in batch]
-        dys = [s.step(f"dL/dy{i}", ys[i] - ts[i]) for i in batch]
-        s.step("dL/db", sum(dys) / (n if s.errs("scale", "averaged", "dL/db") else 1), "answer")
-        inputs = ys if s.errs("wrong operand", "y for x̂", "dL/dg") else ns
-        s.step("dL/dg", sum(s.r(dy * x) for dy, x in zip(dys, inputs)), "answer")
+        s.answer("dL/db", sum(dys), "answer", scale__paths_averaged=sum(dys) / n)
+        s.step("dL/dg", sum(map(s.product, dys, ns)), "answer")
         dns = [
-            s.step(
-                f"dL/dn{i}", dy * (1 if s.errs("missing factor", "no γ", f"dL/dn{i}") else gamma)
-            )
-            for i, dy in enumerate(dys)
+            s.answer(f"dL/dn{i}", dy * g, missing_factor__no_weights=dy) for i, dy in enumerate(dys)
         ]
-        dvar = sum(s.r(dn * d) for dn, d in zip(dns, ds)) * s.r(-0.5 * (var + eps) ** -1.5)
-        dvar = s.step("dL/dvar", -dvar if s.errs("sign", "no minus", "dL/dvar") else dvar)
-        dmu = s.step("dL/dmu", -sum(s.r(dn / sd) for dn in dns) + s.r(dvar * -2 * sum(ds) / n))
-        for i in batch:
-            key = f"dL/dx{i}"
-            terms = [s.r(dns[i] / sd), s.r(dvar * s.r(2 * ds[i] / n)), s.r(dmu / n)]
-            if s.errs("missing term", "not through the mean", key):
-                terms = terms[:2]
-            if s.errs("missing term", "the direct path alone", key):
-                terms = terms[:1]
-            s.step(key, sum(terms), "answer")
+        slopes = [
+            s.answer(f"dn{i}/dsd", -c / sd**2, "local", sign__lost_sign=c / sd**2)
+            for i, c in enumerate(cs)
+        ]
+        dsd = s.step("dL/dsd", sum(map(s.product, dns, slopes)))
+        dvar = s.step(
+            "dL/dvar", dsd * s.answer("dsd/dvar", 0.5 / sd, "local", scale__no_half=1 / sd)
+        )
+        dcs = []
+        for i, c in enumerate(cs):
+            through_var = s.product(dvar, s.step(f"dvar/dc{i}", 2 * c / n, "local"))
+            dcs.append(
+                s.answer(f"dL/dc{i}", dns[i] / sd + through_var, missing_term__one_path=dns[i] / sd)
+            )
+        dmu = s.step("dL/dmu", -sum(dcs))
+        for i, dc in enumerate(dcs):
+            s.answer(f"dL/dx{i}", dc + dmu / n, "answer", missing_term__not_through_the_mean=dc)
 
-    return loss, solve, None
+    return losses.half_squared_error(Y, ts).named("L"), solve, None
 
 
-EXERCISES = network, circuit, recurrent, softmax, batch_norm
+EXERCISES = network, deep_network, circuit, recurrent, softmax, batch_norm
 
 
-class Sheet:
-    """One student's go at one exercise."""
+def enrol(rng, **habits):
+    """A student with random habits, except for those given."""
+    student = Student(
+        seed=rng.getrandbits(32),
+        precision=rng.choice(PRECISIONS),
+        cuts_off=rng.random() < 0.4,
+        carries=rng.choice(["the figure", "the figure", "every digit"]),
+        writes=rng.choice(WRITES),
+        writes_text=rng.random() < 0.5,
+    )
+    return replace(student, **habits)
+
+
+class Trial:
+    """One student's go at one exercise. For half of them the marker is told the precision."""
 
     def __init__(self, exercise, seed, **habits):
-        self.rng = random.Random(f"{exercise.__name__}{seed}")
+        self.rng = random.Random(f"{exercise.__name__} {seed}")
         self.y, self.solve, self.lr = exercise(self.rng)
-        self.student = Student(self.rng.random(), 2 + seed % 3, **habits)
+        self.student = enrol(self.rng, **habits)
+        self.stated = dict([self.student.precision]) if seed % 2 else {}
         self.solve(self.student)
 
-    def work(self, slips=(), **habits):
-        student = self.student.like(slips, **habits)
-        self.solve(student)
+    def work(self, *slips):
+        self.solve(student := replace(self.student, slips=slips))
         return student
 
-    def mark(self, slips=()):
-        return ag.check_work(self.y, self.work(slips).claims, lr=self.lr)
+    def mark(self, claims):
+        return ag.check_work(self.y, claims, self.lr, **self.stated)
 
-    def shows_at(self, slip, others=()):
-        """The first figure that the slip changes, if by 3 or more in the last place from what
-        every way of rounding gives."""
-        wrong, right = self.work([slip, *others]).figures, self.work([None, *others]).figures
-        key = next((key for key in wrong if wrong[key] != right[key]), None)
-        ways = "every product", "each step", "only on paper"
-        rights = [self.work([None, *others], rounds=way).figures.get(key) for way in ways]
-        if key and min(abs(wrong[key] - x) for x in rights) > 2.5 * 10**-self.student.places:
-            return key
-        return None
+    def pick_slip(self):
+        """Each kind of slip is as likely as any other, however many steps it can be made in."""
+        how = self.rng.choice(sorted({how for _, how, _ in self.student.chances}))
+        return self.rng.choice([slip for slip in self.student.chances if slip[1] == how])
 
-    def a_slip(self):
-        """Each sort of slip is as likely as any other, however many places it has."""
-        chances = self.student.chances
-        how = self.rng.choice(sorted({how for _, how, _ in chances}))
-        return self.rng.choice([chance for chance in chances if chance[1] == how])
-
-    def wrong_steps(self, slips):
-        """The figures that may be blamed: a slip's own, or if that is not written, any it moved."""
-        if all(key in self.student.claims for _, _, key in slips):
-            return {key for _, _, key in slips}
-        wrong = self.work(slips).figures
-        without = [self.work({None, *slips} - {slip}).figures for slip in slips]
-        without.append(self.work([None]).figures)
-        return {key for key in wrong if any(wrong[key] != other[key] for other in without)}
+    def shows(self, slip, *others):
+        """Whether it moves the first figure that it touches by three or more in the last place."""
+        wrong, right = self.work(slip, *others), self.work(*others)
+        moved = (key for key in wrong.claims if wrong.figures[key] != right.figures[key])
+        if (key := next(moved, None)) is None:
+            return False
+        pair = wrong.figures[key], right.figures[key]
+        return abs(pair[0] - pair[1]) >= 3 * wrong.last_place(float(max(map(abs, pair))))
 
 
-def correct(sheet):
-    return {"passed": sheet.mark().ok}
+def correct(trial):
+    report = trial.mark(trial.student.claims)
+    return {"passes": report.ok, "is accused": any(row.mistake for row in report.rows)}
 
 
-def one_slip(sheet):
-    slip = sheet.a_slip()
-    if (key := sheet.shows_at(slip)) is None:
+def one_slip(trial):
+    if not trial.shows(slip := trial.pick_slip()):
         return {}
-    report = sheet.mark([slip])
-    named = {row.key: row.mistake for row in report.slips}
-    mistake = named.get(key, next(iter(named.values()), None))
+    student = trial.work(slip)
+    report = trial.mark(student.claims)
+    names = {row.mistake for row in report.slips} - {None}
+    may_blame = {key for key, x in student.figures.items() if x != trial.student.figures[key]}
+    may_blame = {slip[2]} if slip[2] in student.claims else may_blame
     return {
-        "passed": report.ok,
-        "named": mistake == slip[0],
-        "misnamed": mistake not in (None, slip[0]),
-        "blamed a correct step": not named.keys() <= sheet.wrong_steps([slip]),
+        "passes": report.ok,
+        "named rightly": names == {slip[0]},
+        "named wrongly": bool(names - {slip[0]}),
+        "blames a correct step": not {row.key for row in report.slips} <= may_blame,
     }
 
 
-def a_habit(sheet):
-    mistake, how, _ = sheet.a_slip()
-    slips = [chance for chance in sheet.student.chances if chance[1] == how]
-    if len(slips) < 2 or not sheet.shows_at(slips[0]):
+def one_habit(trial):
+    """The same mistake wherever it can be made."""
+    mistake, how, _ = trial.pick_slip()
+    slips = [slip for slip in trial.student.chances if slip[1] == how]
+    if len(slips) < 2 or not trial.shows(slips[0]):
         return {}
-    report = sheet.mark(slips)
+    report = trial.mark(trial.work(*slips).claims)
     names = {row.mistake for row in report.slips} - {None}
     return {
-        "passed": report.ok,
-        "named": names == {mistake},
-        "blamed a correct step": not {row.key for row in report.slips} <= sheet.wrong_steps(slips),
+        "passes": report.ok,
+        "named rightly": names == {mistake},
+        "one slip": len(report.slips) == 1,
     }
 
 
-def two_slips(sheet):
-    first, second = sheet.a_slip(), sheet.a_slip()
-    keys = {sheet.shows_at(first, [second]), sheet.shows_at(second, [first])}
-    if len(keys) < 2 or keys != {first[2], second[2]}:
+def two_slips(trial):
+    first, second = trial.pick_slip(), trial.pick_slip()
+    keys = {first[2], second[2]}
+    is_written = len(keys & trial.student.claims.keys()) == 2
+    if not (
+        is_written
+        and first[0] != second[0]
+        and trial.shows(first, second)
+        and trial.shows(second, first)
+    ):
         return {}
-    found = {row.key for row in sheet.mark([first, second]).slips}
-    return {"both found": keys <= found, "blamed a correct step": not found <= keys}
+    return {
+        "both found": keys
+        <= {row.key for row in trial.mark(trial.work(first, second).claims).slips}
+    }
 
 
-def tally(trial, count, **habits):
+def no_work(trial):
+    """Zeros and old weights, after a right forward pass or alone; and random figures."""
+    student, rng = trial.student, trial.rng
+    old = {node.label + "+": node.data for node in ag.engine.topological_sort(trial.y)}
+    idle = {
+        key: old.get(key, 0) for key in student.claims if "/" in key or "δ" in key or key in old
+    }
+    forward = {key: x for key, x in student.claims.items() if key not in idle}
+    guesses = {key: str(student.shorten(rng.uniform(-1, 1))) for key in student.claims}
+    report = trial.mark(forward | idle if rng.random() < 0.5 else idle)
+    return {
+        "passes": report.ok or trial.mark(guesses).ok,
+        "earns a mark": any(row.has_credit for row in report.rows if row.key in idle),
+    }
+
+
+def tally(experiment, seeds, exercises=EXERCISES, **habits):
     counts = Counter()
-    for exercise in EXERCISES:
-        for seed in range(count):
-            outcome = trial(Sheet(exercise, seed, **habits))
-            counts.update(["sheets"] * bool(outcome) + [what for what in outcome if outcome[what]])
+    for exercise in exercises:
+        for seed in seeds:
+            if outcome := experiment(Trial(exercise, seed, **habits)):
+                counts.update(["sheets", *(what for what in outcome if outcome[what])])
     return counts
 
 
 if __name__ == "__main__":
-    for writes in "all", "no local derivatives", "half", "answers":
-        for trial in correct, one_slip, a_habit, two_slips:
-            counts = tally(trial, int(sys.argv[1]), writes=writes)
-            print(f"{writes}: {trial.__name__}", dict(counts), flush=True)
+    first, count = map(int, sys.argv[1:])
+    for writes in WRITES:
+        for experiment in correct, one_slip, one_habit, two_slips, no_work:
+            counts = tally(experiment, range(first, first + count), writes=writes)
+            print(f"{writes}, {experiment.__name__}: {dict(counts)}", flush=True)

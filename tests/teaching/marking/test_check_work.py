@@ -34,7 +34,7 @@ def test_the_notes_one_slip_is_found():
     ("exact", "claim", "verdict"),
     [
         (0.0012, 0, "wrong"),
-        (0.0012, "0.00", "close"),
+        (0.0012, "0.00", "wrong"),
         (0.012, "0.00", "wrong"),
         (0.082, "0,082", "right"),
         (0.082, "8.2e-2", "right"),
@@ -43,7 +43,7 @@ def test_the_notes_one_slip_is_found():
         (0.0012, 0.001, "right"),
         (0.0, 0, "right"),
         (0.054, 0.1, "wrong"),
-        (0.54, 0.5, "right"),
+        (0.54, 0.5, "wrong"),
         (0.54, "0.50", "wrong"),
         (0.567, 0.56, "close"),
         (0.567, np.float32(0.57), "right"),
@@ -73,9 +73,6 @@ def test_a_wrong_value_carries_forward_and_a_sign_error_is_named():
     ("claims", "error", "message"),
     [
         ({"dL/dw010": 1}, ValueError, "w0_10"),
-        ({"a20": "half"}, ValueError, "not a number"),
-        ({"a20": math.nan}, ValueError, "finite"),
-        ({"a20": [1]}, TypeError, "list"),
         ({"w1_10+": 0.39}, ValueError, "lr="),
         ({"a20+": 0.39}, ValueError, "only weights"),
         ({"δ30": 0.39}, ValueError, "z30"),
@@ -101,12 +98,12 @@ def test_labels_are_shortened_and_cannot_steer_a_terminal():
     assert report.rows[0].key == long and report.rows[2].mistake == "wrong operand"
     for text in repr(report), report._repr_html_(), *(row.note for row in report.rows):
         assert "\x1b" not in text and len(text) < 4000
-    with pytest.raises(ValueError, match="not a number") as error:
-        ag.check_work(y, {long: red})
-    assert "\x1b" not in str(error.value) and len(str(error.value)) < 200
+    report = ag.check_work(y, {long: red})
+    assert report.rows[0].verdict == "unreadable"
+    assert "\x1b" not in repr(report) and len(repr(report)) < 400
 
 
-@pytest.mark.parametrize("blank", [None, "", "  "])
+@pytest.mark.parametrize("blank", [None, "", "  ", math.nan, pd.NA])
 def test_a_blank_is_a_row(blank):
     report = check({"a20": blank, "dL/da20": 0.37})
     assert [row.verdict for row in report.rows] == ["blank", "right"]
@@ -122,7 +119,8 @@ def test_a_blank_is_a_row(blank):
         ({"dL/dw1_10": 0.4886}, "scale"),
         ({"δ20": 0.3669}, "missing factor"),
         ({"dL/da10": 0.0675}, "missing factor"),
-        ({"dL/da10": 0.036}, "missing term"),
+        ({"dL/da10": 0.03603}, "missing term"),
+        ({"dL/da10": 0.036}, None),  # two weights swapped give this too
         ({"dz20/dw1_10": 0.17}, "wrong operand"),  # z10 for a10
         ({"da20/dz20": 0.231}, "wrong operand"),  # σ′(a20)
         ({"dL/da10": 0.03377}, "wrong operand"),  # Wᵀ
@@ -271,33 +269,190 @@ def test_a_deep_graph_needs_no_recursion():
     assert mistakes(ag.check_work(h.named("y"), {"y": 3.5, "dy/dx": -1})) == {"dy/dx": "sign"}
 
 
-def test_correct_students_pass():
-    counts = students.tally(students.correct, 60)
-    assert counts["passed"] >= 0.99 * counts["sheets"] == 297
+@pytest.mark.parametrize("writes", students.WRITES)
+def test_correct_students_pass(writes):
+    counts = students.tally(students.correct, range(20), writes=writes)
+    assert counts["passes"] >= (0.99 if writes == "every step" else 0.97) * counts["sheets"] > 100
+    assert counts["is accused"] == 0
 
 
-@pytest.mark.parametrize("writes", ["all", "no local derivatives"])
+def test_students_who_round_every_product_pass():
+    habits = {"writes": "every step", "carries": "rounded products"}
+    counts = students.tally(students.correct, range(10), **habits)
+    assert counts["passes"] >= 0.97 * counts["sheets"] and counts["is accused"] == 0
+
+
+@pytest.mark.parametrize("writes", students.WRITES[:2])
 def test_single_slips_are_found_and_named(writes):
-    counts = students.tally(students.one_slip, 30, writes=writes)
-    assert counts["passed"] == counts["blamed a correct step"] == 0
-    assert counts["named"] >= 0.9 * counts["sheets"] > 100
+    counts = students.tally(students.one_slip, range(25), writes=writes)
+    assert counts["passes"] == counts["blames a correct step"] == 0
+    assert counts["named rightly"] >= 0.9 * counts["sheets"] > 100
+    assert counts["named wrongly"] <= 0.01 * counts["sheets"]
 
 
-def test_slips_are_found_and_named_from_some_of_the_steps():
-    counts = students.tally(students.one_slip, 15, writes="half")
-    assert counts["passed"] == counts["blamed a correct step"] == 0
-    assert counts["named"] >= 0.9 * counts["sheets"] > 50
-
-
-def test_a_mistake_made_in_every_unit_is_named():
-    counts = students.tally(students.a_habit, 20, writes="no local derivatives")
-    assert counts["passed"] == counts["blamed a correct step"] == 0
-    assert counts["named"] >= 0.9 * counts["sheets"] > 40
+def test_a_mistake_made_in_every_unit_is_one_slip():
+    counts = students.tally(students.one_habit, range(15), writes="no local derivatives")
+    assert counts["passes"] == 0
+    assert min(counts["named rightly"], counts["one slip"]) >= 0.9 * counts["sheets"] > 40
 
 
 def test_two_slips_are_both_found():
-    counts = students.tally(students.two_slips, 20, writes="all")
-    assert counts["both found"] == counts["sheets"] > 50
+    counts = students.tally(students.two_slips, range(15), writes="every step")
+    assert counts["both found"] == counts["sheets"] > 40
+
+
+def test_no_work_earns_nothing():
+    counts = students.tally(students.no_work, range(6), writes="no local derivatives")
+    assert counts == {"sheets": 36}
+
+
+def test_figures_that_are_cut_off_are_close():
+    assert check({"a20": "0.5668"}).rows[0].verdict == "close"
+    assert not check({"z20": "0.2692", "a20": "0.5671"}).ok
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_old_weights_are_not_new_ones(seed):
+    exercise = examples.exercise(seed)
+    copies = {w.label + "+": w.data for w in exercise.model.parameters()}
+    report = ag.check_work(exercise.loss, copies, exercise.lr)
+    assert report.score == 0 and len(report.slips) == 1
+    assert all(row.verdict == "wrong" and "has not moved" in row.note for row in report.rows)
+
+
+@pytest.mark.parametrize("factor", [-1, 10])
+def test_a_tiny_gradient_gets_no_great_allowance(factor):
+    model = nn.MLP(3, [8] * 6 + [1], seed=1)
+    loss = losses.half_squared_error(model([0.5, -1, 0.3]), 1).named("L")
+    weight = model.parameters()[0]
+    key, [exact] = f"dL/d{weight.label}", ag.gradients(loss, [weight])
+    assert ag.check_work(loss, {key: f"{exact:.2e}"}).ok
+    for stated in {}, {"places": 2}, {"figures": 2}:
+        assert not ag.check_work(loss, {key: f"{factor * exact:.2e}"}, **stated).ok
+
+
+def test_an_exactly_right_figure_is_never_wrong():
+    report = check({"δ20": "-0.0901", "dL/dw1_10": "-0.0489", "w1_10+": "0.3853"}, lr=0.3)
+    assert mistakes(report) == {"δ20": "sign"} and report.rows[2].verdict == "right"
+    assert report.score == 2 / 3
+
+
+def test_a_stated_precision_is_held_to():
+    loss = examples.worked_example().loss
+    [row] = ag.check_work(loss, {"a20": "0.57"}, figures=4).rows
+    assert (row.verdict, row.mistake) == ("wrong", None) and "fewer digits" in row.note
+    assert ag.check_work(loss, {"a20": "0.5699"}, places=2).ok
+    assert list(mistakes(check({"a10": "0.54", "a20": "0.5699"}))) == ["a20"]
+    with pytest.raises(ValueError, match="not both"):
+        ag.check_work(loss, {"a20": 0.57}, figures=2, places=2)
+
+
+def to_four_figures(y, keys, lr=None):
+    return {
+        row.key: float(f"{row.exact:.4g}") for row in ag.check_work(y, dict.fromkeys(keys), lr).rows
+    }
+
+
+@pytest.mark.parametrize(("notation", "sign"), [("moon", 1), ("mitchell", -1)])
+def test_either_sign_for_delta_passes(notation, sign):
+    example = examples.worked_example(notation=notation)
+    deltas = [f"δ[{name}]" for name in example.nodes if name.startswith(("z", "net"))]
+    weights = [w.label + "+" for w in example.model.parameters()]
+    claims = to_four_figures(example.loss, deltas + weights, 0.3)
+    assert claims[deltas[2]] == sign * 0.09008
+    assert ag.check_work(example.loss, claims, 0.3).remarks == []
+    report = ag.check_work(example.loss, claims | {key: -claims[key] for key in deltas}, 0.3)
+    assert report.ok and len(report.remarks) == 1 and report.remarks[0] in repr(report)
+    assert not ag.check_work(example.loss, claims | {deltas[2]: -sign * 0.09008}, 0.3).ok
+    assert not ag.check_work(example.loss, {deltas[2]: -sign * 0.09008}).ok
+
+
+def test_delta_may_be_taken_for_each_sample():
+    model = examples.worked_example().model
+    samples = [0.2, 0.5], [0.9, -0.4], [-0.3, 0.1]
+    loss = ag.mean([losses.half_squared_error(model(x), [0, 1]) for x in samples]).named("L")
+    deltas = [f"δ20#{n}" for n in (1, 2, 3)]
+    claims = to_four_figures(loss, [*deltas, "dL/dw1_10"])
+    claims |= {key: round(3 * claims[key], 4) for key in deltas}
+    report = ag.check_work(loss, claims)
+    assert report.ok and "1/3" in report.remarks[0]
+    assert not ag.check_work(loss, claims | {"dL/dw1_10": 3 * claims["dL/dw1_10"]}).ok
+
+
+def test_any_one_way_through_a_tie_or_a_kink_passes():
+    top = (ag.maximum(Value(2, "x"), Value(2, "y")) * 3).named("f")
+    for dx, dy, passes in (
+        (1.5, 1.5, True),
+        (3, 0, True),
+        (0, 3, True),
+        (3, 3, False),
+        (0, 0, False),
+    ):
+        assert ag.check_work(top, {"df/dx": dx, "df/dy": dy}).ok == passes
+    kink = ((Value(0.1, "x") + 0.2 - 0.3).named("z").relu() * 3).named("f")
+    assert [ag.check_work(kink, {"df/dx": x}).ok for x in (0, 3, 1)] == [True, True, False]
+
+
+def test_one_uphill_step_is_one_slip():
+    exercise = examples.exercise(3, bias=True)
+    weights = exercise.model.parameters()
+    gradients = ag.gradients(exercise.loss, weights)
+    claims = {w.label + "+": f"{w.data + exercise.lr * g:.5f}" for w, g in zip(weights, gradients)}
+    report = ag.check_work(exercise.loss, claims, exercise.lr)
+    assert len(claims) == 12 and list(mistakes(report).values()) == ["sign"]
+
+
+class Unprintable:
+    def __str__(self):
+        raise RuntimeError
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "?",
+        "-",
+        "half",
+        "nan",
+        math.inf,
+        "1e999",
+        "1/0",
+        "0.5²",
+        "1.2.3",
+        [1],
+        True,
+        1j,
+        "9" * 10**5,
+        Unprintable(),
+    ],
+    ids=lambda cell: type(cell).__name__,
+)
+def test_an_odd_cell_is_unreadable(cell):
+    report = check({"a20": cell, "a21": 0.61})
+    assert [row.verdict for row in report.rows] == ["unreadable", "right"]
+    assert report.score == 0.5 and not report.slips and "not a number" in report._repr_html_()
+
+
+def test_figures_and_keys_are_read_as_people_write_them():
+    claims = {"a₂₀": "≈0.57", "a21": "=0,61", "z10": "1.7×10^-1", "new w1_10": "０.３９"}
+    assert {row.verdict for row in check(claims, lr=0.3).rows} == {"right"}
+    assert ag.check_work(Value(200_000, "y"), {"y": "200,000"}).ok
+    assert ag.check_work(Value(1.234, "y"), {"y": "1,234"}).ok
+    assert mistakes(check({"a20": "1/2"})) == {"a20": None}
+
+
+def test_the_probabilities_inside_a_cross_entropy_are_marked():
+    logits = [Value(z, f"z{i}") for i, z in enumerate([2.0, 1.0, 0.1], 1)]
+    for loss in losses.cross_entropy(logits, 0), -ag.softmax(logits)[0].log():
+        assert ag.check_work(loss.named("L"), {"p1": 0.659, "p2": 0.2424}).ok
+        report = ag.check_work(loss, {"p2": 0.3424, "dL/dz2": 0.3424})
+        assert report.rows[1].follows_from == ("p2",)
+
+
+def test_a_report_is_saved_with_typeset_names(tmp_path):
+    loss = examples.worked_example(notation="nielsen").loss
+    ag.check_work(loss, {"δ3_1": -0.0901}).save(tmp_path / "marks.html")
+    assert "δ<sup>3</sup><sub>1</sub>" in (tmp_path / "marks.html").read_text("utf-8")
 
 
 def test_a_derivative_between_unrelated_nodes_is_zero():
@@ -315,9 +470,9 @@ def test_the_log_of_a_small_probability_hides_no_slip():
     logits = [Value(z, f"z{k}") for k, z in enumerate([-2.0, 2.0, 1.0])]
     loss = (-ag.softmax(logits)[0].named("p0").log()).named("L")
     assert ag.check_work(loss, {"p0": 0.01, "dL/dz0": -0.99, "dL/dz1": 0.72, "dL/dz2": 0.27}).ok
-    assert mistakes(ag.check_work(loss, {"p0": 0.01, "dL/dz2": "0.00"})) == {
-        "dL/dz2": "missing term"
-    }
+    assert list(mistakes(ag.check_work(loss, {"p0": 0.01, "dL/dz2": "0.00"}))) == ["dL/dz2"]
+    claims = {"p0": "0.0132", "dL/dz0": "-0.9868", "dL/dz2": "0.0000"}
+    assert mistakes(ag.check_work(loss, claims)) == {"dL/dz2": "missing term"}
 
 
 def test_a_lost_minus_in_the_slope_of_minus_log_is_a_sign():

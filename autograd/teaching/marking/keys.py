@@ -3,36 +3,33 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+import unicodedata
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ...engine import Value
-from ..model.graph import Graph
-from ..notation.names import shown
+from ..model.forms import OF_LOGITS
+from ..model.formulas import Formulas, Site
+from ..model.graph import Graph, name_of
+from ..notation.expressions import Variable
+from ..notation.names import Name, shown
 
-Kind = Literal["value", "derivative", "change", "updated"]
 
+class Question(NamedTuple):
+    """Something to work out about a node. Use it as a dict's key: `==` would compare numbers.
 
-@dataclass(frozen=True, eq=False)
-class Question:
-    """A node's value, the derivative of `top` in it, or its change or value after one step."""
+    A "derivative" is that of `top` in the node, over all paths. A "direct" one leaves out paths
+    through other stops, and a "slope" is a part of that. No key asks for those two.
+    """
 
-    kind: Kind
+    kind: Literal["value", "probability", "derivative", "δ", "direct", "slope", "change", "updated"]
     node: Value
     top: Value | None = None
-
-    def __hash__(self) -> int:
-        return hash((self.kind, id(self.node), id(self.top)))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Question) and (
-            self.kind == other.kind and self.node is other.node and self.top is other.top
-        )
+    symbol: Name | None = None  # of a probability that no node holds
 
 
 class Keys:
-    """Reads and writes keys in a graph's own names."""
+    """Reads keys in a graph's own names."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.known = graph, graph.by_name
@@ -40,33 +37,36 @@ class Keys:
             self.known = {"y": graph.result} | self.known
 
     def read(self, key: object) -> Question:
-        """A label, `dL/dw` or `∂L / ∂w`, a δ, or an update: `w+`, `w'` or `Δw`."""
+        """A label, `dL/dw` or `∂L / ∂w`, a δ, or an update: `w+`, `w'`, `new w` or `Δw`."""
         if not isinstance(key, str):
             raise TypeError(f"a claim's key is a label or 'dL/dw', not a {type(key).__name__}")
         if (name := self._bare(key)) in self.known:
             return Question("value", self.known[name])
         if derivative := self._derivative(key):
             return derivative
+        if name.startswith("new "):
+            return Question("updated", self._weight(name[4:]))
+        if name.startswith("p") and (symbol := self.symbols.get(_level(name))):
+            return Question("probability", symbol.node, symbol=symbol.name)
+        if name.startswith("δ") and " = " in name:  # as a worksheet prints it
+            return self.read(name.partition(" = ")[0])
         if (delta := re.sub("^delta", "δ", name)).startswith("δ") and delta in self._deltas:
-            return Question("derivative", self._deltas[delta], self.graph.result)
+            return Question("δ", self._deltas[delta], self.graph.result)
         if name.endswith(("+", "⁺", "'", "′", "’")):
             return Question("updated", self._weight(name[:-1]))
         if name.startswith(("Δ", "∆")):
             return Question("change", self._weight(name[1:]))
         if name.startswith("δ"):
-            return Question("derivative", self._sum_of_unit(name[1:]), self.graph.result)
+            return Question("δ", self._sum_of_unit(name[1:]), self.graph.result)
         return Question("value", self._find(name))
 
-    def write(self, question: Question) -> str:
-        name = self.name(question.node)
-        if question.top is not None:
-            return f"d{self.name(question.top)}/d{name}"
-        return {"change": f"Δ{name}", "updated": f"{name}+"}.get(question.kind, name)
-
-    def name(self, node: Value) -> str:
-        if not node.label and self.known.get("y") is node:
-            return "y"
-        return shown(self.graph.names[node])
+    @cached_property
+    def symbols(self) -> dict[str, Variable]:
+        """The probabilities inside softmaxes and cross-entropies, as `explain` names them."""
+        formulas = Formulas(self.graph, (), most_exps=len(self.graph.nodes))
+        sites = [Site(formulas, node) for node in self.graph.nodes if name_of(node) in OF_LOGITS]
+        found = [site.p(k) for site in sites for k in range(site.n_logits)]
+        return {p.name.plain: p for p in found if isinstance(p, Variable)}
 
     def _derivative(self, key: str) -> Question | None:
         if not (key := key.lstrip()).startswith(("d", "∂")):
@@ -92,7 +92,7 @@ class Keys:
 
     def _sum_of_unit(self, unit: str) -> Value:
         """For a δ that is spelt a little otherwise: δ_20, δo1, δs, δ(s)."""
-        unit = self._bare(unit.strip("_[]"))
+        unit = _level(self._bare(unit.strip("_[]")))
         spellings = [start + unit for start in ("z", "z_", "net_", "")]
         return self._find(next((name for name in spellings if name in self.known), spellings[0]))
 
@@ -100,7 +100,7 @@ class Keys:
         node = self._find(self._bare(name))
         if node.op or not node.requires_grad:
             reason = "is computed from other nodes" if node.op else "is a constant"
-            raise ValueError(f"a step changes only weights, and {self.name(node)!r} {reason}")
+            raise ValueError(f"a step changes only weights, and {shown(name)!r} {reason}")
         return node
 
     def _find(self, name: str) -> Value:
@@ -108,7 +108,12 @@ class Keys:
 
     def _bare(self, name: str) -> str:
         """Without the spaces and brackets around it, unless they belong to the label."""
-        for candidate in (name, name.strip()):
+        for candidate in (name, name.strip(), _level(name.strip())):
             if candidate in self.known:
                 return candidate
         return re.sub(r"(?s)^\((.*)\)$", r"\1", name.strip())
+
+
+def _level(name: str) -> str:
+    """a20 for a₂₀. A weight w¹₁₀ is w1_10."""
+    return unicodedata.normalize("NFKC", re.sub("(?<=[⁰¹²³⁴-⁹])(?=[₀-₉])", "_", name))

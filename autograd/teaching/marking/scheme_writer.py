@@ -1,0 +1,344 @@
+"""Turn a graph into the steps of a calculation by hand, each a formula in earlier steps."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from functools import cache, cached_property, partial
+
+from ... import operations
+from ...engine import Value
+from ...numerics.operation import Operation
+from ...numerics.wide import float_slopes
+from ..model import forms
+from ..model.formulas import Formulas
+from ..model.graph import name_of
+from ..model.neurons import Neuron, find_neurons
+from ..model.paths import Paths
+from ..notation.expressions import Call, Expression, Power, Product, Sum, Variable, parts_of
+from ..notation.names import Name
+from .keys import Keys, Question
+from .scheme import Asked, Convention, Estimate, Formula, SchemeStep, estimate
+
+_PARTS = {"value": 0, "probability": 0, "derivative": 1, "δ": 1, "change": 2, "updated": 2}
+_SUMS = "add", "subtract", "sum"
+
+
+class SchemeWriter:
+    """Writes the steps that `questions` need.
+
+    The stops are the nodes that a student works with: those that have labels or are asked about,
+    and any `other_stops`. With `functions`, the scheme calls only those by name. Any other is
+    replaced by its tangent at the exact answer.
+    """
+
+    def __init__(
+        self,
+        keys: Keys,
+        questions: Sequence[Question],
+        lr: float | None,
+        other_stops: Iterable[Value] = (),
+        functions: Container[str] | None = None,
+    ) -> None:
+        graph = self.graph = keys.graph
+        self.keys, self.lr, self.allowed, self.y = keys, lr, functions, graph.result
+        self.steps: list[SchemeStep] = []
+        self.exact: list[Estimate] = []  # each with the error of floats as its allowance
+        self.meanings: list[Question] = []  # what each step works out
+        self.step_of: dict[Question, int] = {}
+        self.slopes: dict[int, tuple[Value, int]] = {}  # of an operation, in one of its operands
+        self.other_ways: dict[int, Formula] = {}
+        self.functions: dict[str, Callable[[Sequence[float]], float]] = {}
+        self._by_name: dict[Name, int] = {}
+
+        asked = [
+            node for q in questions if not q.symbol for node in (q.node, q.top) if node is not None
+        ]
+        self.other_stops = set(other_stops)
+        self.stops = {self.y, *asked, *other_stops, *(node for node in graph.nodes if node.label)}
+        in_use = self.stops | {node for node in graph.nodes if node.op or node.requires_grad}
+        self.formulas = Formulas(graph, in_use, most_exps=len(graph.nodes))
+        for node in filter(in_use.__contains__, graph.nodes):
+            self._write_value(node)
+        self._write_derivatives([q for q in questions if _PARTS[q.kind]])
+        taken = set[int]()
+        self.questions = [self._ask(question, taken) for question in questions]
+        self.signs = [graph.delta_sign if q.kind == "δ" else 1.0 for q in questions]
+        self._asked = questions
+
+    # Steps
+
+    def add(
+        self, meaning: Question, formula: Formula, earns: bool, exact: float | None = None
+    ) -> int:
+        """`exact` is given where the textbook's formula would lose digits, as σ′(40) does."""
+        value, noise, _ = self.work_out(formula)
+        if exact is None:
+            exact = 0.0 if abs(value) < noise < 1e-12 else value  # as cos(π/2) is
+        self.exact.append((exact, 4e-16 * abs(exact), 0.0))
+        self.steps.append(SchemeStep(formula, inputs_of(formula), earns))
+        self.meanings.append(meaning)
+        self.step_of[meaning] = len(self.steps) - 1
+        return len(self.steps) - 1
+
+    def work_out(self, formula: Formula) -> Estimate:
+        return estimate(formula, self.exact, self.functions, lambda x: 0.0)
+
+    def encode(self, expression: Expression) -> Formula:
+        """An expression as plain data. Parts that hold only numbers are worked out."""
+        if isinstance(expression, Variable):
+            return self._refer_to(expression)
+        parts = list(map(self.encode, parts_of(expression)))
+        match expression:
+            case Sum():
+                formula = ("sum", *parts)
+            case Product(coefficient):
+                formula = ("product", *[coefficient] * (coefficient != 1), *parts)
+            case Power():
+                formula = self.call(operations.power, None, parts)
+            case Call(op, _, place):
+                formula = self.call(op, place, parts)
+            case _:
+                return float(expression)
+        return formula if tuple in map(type, parts) else self.work_out(formula)[0]
+
+    def _refer_to(self, variable: Variable) -> Formula:
+        if variable.name not in self._by_name:  # a symbol that no node has: p, or the target t
+            if (definition := variable.define and variable.define()) is None:
+                return variable.value
+            meaning = Question("probability", variable.node, symbol=variable.name)
+            step = self.add(meaning, self.encode(definition), True, variable.value)
+            self._by_name[variable.name] = step
+        step = self._by_name[variable.name]
+        exact = self.exact[step][0]  # it differs if the node's .data was changed before this use
+        return (
+            ("step", step)
+            if not exact or math.isclose(exact, variable.value, rel_tol=1e-6)
+            else variable.value
+        )
+
+    def call(
+        self, op: Operation, place: int | None, parts: Sequence[Formula]
+    ) -> tuple[Formula | str, ...]:
+        name = (op.name if op.is_built_in else str(id(op))) + ("" if place is None else f"′{place}")
+        function = partial(_apply, op, place)
+        if self.allowed is None or name in self.allowed:
+            self.functions[name] = function
+            return (name, *parts)
+        xs = [self.work_out(part)[0] for part in parts]
+        slopes = [_apply(op, i, xs) if place is None else 0.0 for i in range(len(xs))]
+        terms = [
+            ("product", s, ("sum", part, -x))
+            for s, part, x in zip(slopes, parts, xs)
+            if 0 < abs(s) < math.inf
+        ]
+        return ("sum", function(xs), *terms)
+
+    def _write_value(self, node: Value) -> None:
+        graph, definition = self.graph, self.formulas.definition(node)
+        is_plain = name_of(node) not in ("", "binary_cross_entropy", *forms.OF_LOGITS)
+        formula = graph.value(node) if definition is None else self.encode(definition)
+        # The terms of a sum earn no allowance, so a written step is held to about a unit.
+        is_term = node not in self.stops and all(name_of(u) in _SUMS for u in graph.users[node])
+        earns, exact = bool(node.op) and not is_term, None if is_plain else graph.value(node)
+        self._by_name[graph.name(node)] = self.add(Question("value", node), formula, earns, exact)
+
+    def _write_slopes(self, node: Value, places: list[int]) -> Iterator[int]:
+        assert node.op
+        expressions, relations = self.formulas.slopes(node, places)
+        exact = float_slopes(node.op, node.seen) if name_of(node) in forms.SLOPES else None
+        for place, expression in zip(places, expressions):
+            if relations or name_of(node) == "relu":  # the student's figures choose the branch
+                operands = (self.formulas.operand(node, i, 0) for i in range(len(node.seen)))
+                expression = Call(node.op, tuple(operands), place)
+            meaning = Question("slope", node.operands[place], node)  # type: ignore[arg-type]
+            step = self.add(
+                meaning, self.encode(expression), False, exact[place] if exact else None
+            )
+            self.slopes[step] = node, place
+            yield step
+
+    def _write_chain(self, meaning: Question, terms: list[tuple[int, ...]]) -> int:
+        """The chain rule: a sum of products of earlier steps."""
+        earns = meaning.kind != "slope"
+        if len(terms) == 1 == len(terms[0]):  # one step, under another name
+            step = self.step_of[meaning] = terms[0][0]
+            self.meanings[step] = meaning
+            self.steps[step] = self.steps[step]._replace(earns_allowance=earns)
+            return step
+        products = [
+            ("product", *[("step", i) for i in t]) if t[1:] else ("step", *t) for t in terms
+        ]
+        formula = products[0] if len(terms) == 1 else ("sum", *products)
+        step = self.add(meaning, formula, earns)
+        if math.isnan(self.exact[step][0]) and meaning.kind == "derivative":  # 0 × ∞
+            self.exact[step] = self._gradients_of(meaning.top)[meaning.node], 0.0, 0.0
+        return step
+
+    # Derivatives
+
+    def _write_derivatives(self, questions: Sequence[Question]) -> None:
+        pairs = [
+            Question("derivative", q.node, self.y if q.top is None else q.top) for q in questions
+        ]
+        self.paths = Paths(self.graph, [q.node for q in pairs], stops=self.stops)
+        self._gradients_of, self.direct = cache(self.graph.gradients_of), cache(self._write_direct)
+        # Many derivatives in one variable are worked forward from it, and those of one node back.
+        bottoms = Counter(q.node for q in pairs if q.top is not self.y)
+        tops, backward = Counter(q.top for q in pairs), defaultdict(list)
+        for pair in pairs:
+            _, node, top, _ = pair
+            if top is None or top.order <= node.order or top not in self.paths.parents:
+                continue
+            if top is self.y:
+                backward[top].append(node)
+            elif pair in self.step_of:
+                continue
+            elif node in self.direct(top) and not self.paths.has_detour(top, node):
+                self._write_chain(pair, [(self.direct(top)[node],)])
+            elif bottoms[node] < tops[top]:
+                backward[top].append(node)
+            else:
+                self._work_forward(node)
+        for top, nodes in backward.items():
+            self._work_back(top, nodes)
+        for pair in pairs:
+            if pair not in self.step_of:  # no path joins the two
+                self.add(pair, float(pair.top is pair.node), False)
+
+    def _write_direct(self, top: Value) -> dict[Value, int]:
+        """The local derivative of a stop in each stop below it, through any nodes between."""
+        arriving: dict[Value, list[tuple[int, ...]]] = defaultdict(list)
+        for node in [top, *reversed(self.paths.inside(top))] if top.op else []:
+            meaning = Question("slope", node, top)
+            upstream = [] if node is top else [self._write_chain(meaning, arriving.pop(node))]
+            edges = {
+                i: x
+                for i, x in enumerate(node.operands)
+                if isinstance(x, Value) and x in self.paths.parents
+            }
+            for parent, slope in zip(edges.values(), self._write_slopes(node, list(edges))):
+                arriving[parent].append((*upstream, slope))
+        return {
+            node: self._write_chain(Question("direct", node, top), terms)
+            for node, terms in arriving.items()
+        }
+
+    def _work_back(self, top: Value, bottoms: list[Value]) -> None:
+        paths, so_far = Paths(self.graph, bottoms, top, self.stops), {top: tuple[int, ...]()}
+        nodes = [node for node in paths.nodes[:-1] if node in paths.stops]
+        for node in sorted(nodes, key=lambda n: -n.order if n.op else n.order):  # the leaves last
+            meaning = Question("derivative", node, top)
+            terms = [(*so_far[user], self.direct(user)[node]) for user in paths.above(node)]
+            earlier, step = self.step_of.get(meaning), self._write_chain(meaning, terms)
+            so_far[node] = (step,)
+            if earlier is not None and earlier < step:  # it was worked forward too
+                self.other_ways[step] = "step", earlier
+                self.steps[step] = self.steps[step]._replace(
+                    inputs=[*self.steps[step].inputs, earlier]
+                )
+
+    def _work_forward(self, bottom: Value) -> None:
+        paths, so_far = Paths(self.graph, [bottom], stops=self.stops), {bottom: tuple[int, ...]()}
+        for node in filter(paths.stops.__contains__, paths.nodes[1:]):
+            terms = [(self.direct(node)[below], *so_far[below]) for below in paths.below(node)]
+            so_far[node] = (self._write_chain(Question("derivative", bottom, node), terms),)
+
+    # Questions
+
+    def _ask(self, question: Question, taken: set[int]) -> Asked:
+        node, kind, idle = question.node, question.kind, 0.0
+        if kind == "value":
+            self.graph.only_value(node)
+        elif kind == "probability":
+            assert question.symbol
+            self._refer_to(self.keys.symbols[question.symbol.plain])
+            question = self.meanings[self._by_name[question.symbol]]
+        elif kind == "δ":
+            question = question._replace(kind="derivative")
+        elif kind != "derivative":
+            change = Question("change", node)
+            if change not in self.step_of:
+                gradient = "step", self.step_of[Question("derivative", node, self.y)]
+                self.add(change, ("product", -1.0, self.lr, gradient), False)
+                terms = [("step", self.step_of[q]) for q in (Question("value", node), change)]
+                self.add(Question("updated", node), ("sum", *terms), False)
+            idle = self.graph.only_value(node) if kind == "updated" else 0.0
+        if (step := self.step_of[question]) in taken:  # under a second key, it is a copy
+            copy = self.add(question, ("step", step), False)
+            self.step_of[question], step = step, copy
+        taken.add(step)
+        return Asked(step, _PARTS[kind], idle)
+
+    # Conventions
+
+    @cached_property
+    def neurons(self) -> dict[Value, Neuron]:
+        return find_neurons(self.graph)
+
+    def conventions(self) -> list[Convention]:
+        """Each combination of a sign for δ, a scale for it, and a choice of slope at kinks."""
+        is_delta = [q.kind == "δ" for q in self._asked]
+        signs, scales = [("", 1.0)], [("", [1.0] * len(is_delta))]
+        if any(is_delta):
+            sign = "−" if self.graph.delta_sign > 0 else "+"
+            signs.append((f"δ is taken as {sign}∂L/∂z throughout, as some books take it.", -1.0))
+        is_inner = [q.top is self.y and bool(q.node.op) for q in self._asked]
+        if any(is_inner):
+            uses = Counter(
+                (id(n.weights[0]), n.depth)
+                for n in self.neurons.values()
+                if isinstance(n.weights[0], Value)
+            )
+            count = max(uses.values(), default=1)
+            remark = f"δ is taken for each sample, with the 1/{count} put in at the weights."
+            for scaled in (is_delta, is_inner) if count > 1 else ():
+                scales.append((remark, [float(count if x else 1) for x in scaled]))
+        found = []
+        for (first, sign_factor), (second, factors), (third, formulas) in itertools.product(
+            signs, scales, self._kinks()
+        ):
+            factors = [
+                x * own * (sign_factor if d else 1)
+                for x, own, d in zip(factors, self.signs, is_delta)
+            ]
+            results = [*self.exact]
+            for i in range(min(formulas, default=len(results)), len(results)):
+                results[i] = estimate(
+                    formulas.get(i, self.steps[i].formula), results, self.functions, lambda x: 0.0
+                )
+            exact = [x * results[q.step][0] + 0.0 for x, q in zip(factors, self.questions)]
+            remark = " ".join(filter(None, [first, second, third]))
+            found.append(Convention(remark, 2 if first or second else 0, factors, exact, formulas))
+        return found
+
+    def _kinks(self) -> list[tuple[str, dict[int, Formula]]]:
+        """The engine's own slopes; then all to the first operand that ties, or all to the last."""
+        first: dict[int, Formula] = {}
+        last: dict[int, Formula] = {}
+        for step, (node, place) in self.slopes.items():
+            if name_of(node) in ("relu", "maximum", "minimum", "largest"):
+                value = self.exact[self.step_of[Question("value", node)]][0]
+                operands = [*node.seen, 0.0] if name_of(node) == "relu" else node.seen
+                if len(tied := [i for i, x in enumerate(operands) if abs(x - value) < 1e-14]) > 1:
+                    first[step], last[step] = float(place == tied[0]), float(place == tied[-1])
+        remark = "At a tie or a kink, the gradient is sent one way only, which is as good as any."
+        return [("", {}), *[(remark, formulas) for formulas in (first, last) if formulas]]
+
+
+def inputs_of(formula: Formula) -> list[int]:
+    """The steps that a formula refers to, each once."""
+    if not isinstance(formula, tuple):
+        return []
+    if formula[0] == "step":
+        return [formula[1]]
+    return list(dict.fromkeys(step for part in formula[1:] for step in inputs_of(part)))
+
+
+def _apply(op: Operation, place: int | None, xs: Sequence[float]) -> float:
+    try:
+        return float(op.evaluate(xs)) if place is None else float_slopes(op, xs)[place]
+    except Exception:  # a user's function, on a student's figures
+        return math.nan
