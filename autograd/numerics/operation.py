@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 T = TypeVar("T")
-Scalar = Any  # TEMPORARY: use engine.Scalar
-Slopes = Sequence[Scalar]  # TEMPORARY
 
 OPERATIONS: dict[str, Operation] = {}
 

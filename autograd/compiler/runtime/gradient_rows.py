@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import chain
 
-from ...engine import Value
-from ...numerics.operation import Scalar, Slopes
-from ...transforms.derivatives import record_gradients
+from ...engine import Scalar, Value
+from ...transforms.derivatives import Slopes, record_gradients
+from ...transforms.nodes import as_node
 from ..ir.program import SHORT, Args, Program
 from ..plan.memory import PACK
 
@@ -32,7 +32,7 @@ class Gradient:
         Where there are other paths, each must give the same list: one scalar for each parameter.
         """
         self._outers, take = {}, self._take_rows if is_only_path else None
-        grads = record_gradients([results[0]], [1.0], self.parameters, take=take)
+        grads = record_gradients([as_node(results[0])], [1.0], self.parameters, take=take)
         self._singles = [
             i for i, grad in enumerate(grads) if not is_only_path or type(grad) is not float or grad
         ]

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import optim
-from ...engine import Value
-from ...numerics.operation import Scalar
+from ...engine import Scalar, Value
 from ...value.collector import collector_paused
 from ...value.errors import NotCompilable
 from ...value.mode import check_size
