@@ -118,7 +118,7 @@ def _mark(loss: Loss, arrays: Arrays, claims: Arrays, tolerance: float) -> Backp
         reason, truths = recording, {key: by_differences(loss, arrays, key, here) for key in arrays}
     else:
         reason, truths = "", recording.truths
-    largest = max(abs(truth.values).max(initial=0) for truth in truths.values())
+    largest = max(np.nanmax(abs(truth.values), initial=0) for truth in truths.values())
     if reason and not largest and any(map(np.any, claims.values())):
         raise ValueError("f(params) does not change with params: does f use its argument?")
 

@@ -23,6 +23,7 @@ from .report import listed
 from .true_gradients import Array, Indices
 
 MOST_TRIES = 30  # of the samples that may be left out, or the steps at which time may be cut short
+_AT_ANY_SITE: list[Mistake | None] = ["missing term", "missing factor", None]
 
 
 class Bug(NamedTuple):
@@ -36,6 +37,7 @@ class Bug(NamedTuple):
     words: str
     cut: ArrayLike = False
     added: Edges = 0, 0, 0
+    has_rate: bool = False  # the change may be of any size, which then ends the words
 
 
 def possible_bugs(net: Network) -> Iterator[Bug]:
@@ -50,6 +52,9 @@ def possible_bugs(net: Network) -> Iterator[Bug]:
     yield from _in_products(net)
     yield from _in_sums(net, uses)
     yield from _at_any_site(net)
+    words = "it has a penalty that f does not: the array itself, times"
+    decay = net.loss, np.arange(len(net.values)), net.values * (net.heights == 0)
+    yield Bug("wrong formula", words, added=decay, has_rate=True)
 
 
 def conventions(net: Network) -> Iterator[Array]:
@@ -128,7 +133,7 @@ def _in_products(net: Network) -> Iterator[Bug]:
     for key, entries in net.entries.items():
         name, (users, w, x) = listed([key]), nodes[np.isin(nodes[:, 1], entries)].T
         words = f"it goes back through {name} after that has been updated, at a rate of"
-        yield Bug("updated weight", words, added=(users, x, -net.grads[w]))
+        yield Bug("updated weight", words, added=(users, x, -net.grads[w]), has_rate=True)
         if entries.shape == entries.T.shape:
             change = 0 * values
             change[entries] = values[entries.T] - values[entries]
@@ -162,15 +167,18 @@ def _in_sums(net: Network, uses: NDArray[np.bool_]) -> Iterator[Bug]:
 
 
 def _at_any_site(net: Network) -> Iterator[Bug]:
-    """Whatever the operation is, its slope may be scaled or left out."""
+    """Whatever the operation is, the path through it may be lost, lack its slope, or be scaled."""
     tops, bottoms = net.site_of[net.tops], net.site_of[net.bottoms]
-    for top, bottom in sorted(set(zip(tops, bottoms)), reverse=True):
+    pairs = sorted(set(zip(tops, bottoms)), reverse=True)  # from the loss downwards
+    for mistake, (top, bottom) in itertools.product(_AT_ANY_SITE, pairs):
         site, below, cut = net.sites[top], net.sites[bottom], (tops == top) & (bottoms == bottom)
         name = f"the {site.operation} that follows {listed(sorted(site.arrays, key=str))}"
-        yield Bug(None, f"the path from {name} back to its {below.operation or 'parameter'}", cut)
-        yield Bug(
-            "missing factor", f"the slope of {name} is left out", cut, (net.tops, net.bottoms, cut)
-        )
+        path = f"the path from {name} back to its {below.operation or 'parameter'}"
+        if mistake != "missing factor":
+            yield Bug(mistake, f"{path} is left out" if mistake else path, cut)
+        elif (abs(net.slopes[cut]) != 1).any():  # to leave out a slope of −1 is a wrong sign
+            words = f"the slope of {name} is left out"
+            yield Bug(mistake, words, cut, (net.tops, net.bottoms, cut))
 
 
 def _evaluated(found: Iterable[Iterable[Variant]]) -> Iterator[tuple[Mistake, str, Array]]:

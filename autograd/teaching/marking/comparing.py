@@ -53,13 +53,10 @@ class Comparison(NamedTuple):
     def fault_from(self, bug: Bug, changed: Array) -> Fault | None:
         """What to say, if the student has that bug. `changed` is the gradient that it gives."""
         true = self.truth.values
-        if bug.mistake == "updated weight":  # `changed` is for a rate of 1
+        if bug.has_rate:  # `changed` is for a rate of 1
             rate = self._factor(self.claimed, changed - true, true) or 0
-            return (
-                Fault(bug.mistake, f"{bug.words} {number(rate)}", is_fitted=True)
-                if rate > 0
-                else None
-            )
+            words = f"{bug.words} {number(rate)}"
+            return Fault(bug.mistake, words, is_fitted=True) if rate > 0 else None
         part, rest = (changed, 0.0) if bug.mistake else (true - changed, changed)
         if (factor := self._factor(self.claimed, part, rest)) is None:
             return None
@@ -76,8 +73,6 @@ class Comparison(NamedTuple):
         if self._is_transposed():
             return Fault("wrong operand", "it is transposed", False)
         if min(entries.shape, default=0) > 1 and entries.ndim == 2:
-            if self._is_multiple(claimed.reshape(self.shape[::-1]).T):
-                return Fault("wrong operand", "it is the transpose, reshaped to fit", False)
             # One sample gives a weight matrix a gradient of rank 1, and several do not.
             block = true[: entries.size].reshape(entries.shape)
             if _rank(claimed, self.tolerance) == 1 < _rank(block, 1e-3):
@@ -90,12 +85,7 @@ class Comparison(NamedTuple):
         return Fault(None, f"entry {place} {words}" if place else f"it {words}")
 
     def _is_transposed(self) -> bool:
-        transposed = self.claimed.T
-        return (
-            transposed.ndim == 2
-            and transposed.shape == self.shape
-            and self._is_multiple(transposed)
-        )
+        return self.claimed.T.shape == self.shape and self._is_multiple(self.claimed.T)
 
     def _is_multiple(self, array: Array) -> bool:
         return array.size == np.prod(self.shape) and bool(self._factor(array, self.truth.values))
@@ -106,12 +96,9 @@ class Comparison(NamedTuple):
         It must be round, since with one sample and one output any bug gives some multiple.
         """
         k = np.float64((self.truth.measure(claimed) - rest) @ part / (part @ part))
-        for factor in (
-            np.rint(k),
-            1 / np.rint(1 / k),
-            float(f"{k:.2g}"),
-            1 / np.float64(f"{1 / k:.2g}"),
-        ):
+        style = ".3g" if self.tolerance < 1e-5 else ".2g"  # float32 tells fewer figures apart
+        short, inverse = (np.float64(format(x, style)) for x in (k, 1 / k))
+        for factor in np.rint(k), 1 / np.rint(1 / k), short, 1 / inverse:
             if np.isfinite(factor) and self.matches(rest + factor * part, claimed, factor or 1):
                 return float(factor)
         return None

@@ -12,10 +12,11 @@ from .catalogue import Mistake
 from .report import Table, Verdict, tally
 from .trials import POINTS, VALUE, Engine, build, functions_called, is_close, run, suggest_formula
 
-# Each operation's expression and method. The first two are used to build larger graphs.
+# Each operation's expression and method.
 OPERATIONS = {"x * y": "__mul__", "x + y": "__add__", "-x": "__neg__", "x - y": "__sub__"}
 OPERATIONS |= {"x ** 3": "__pow__", "x / y": "__truediv__"}
 OPERATIONS |= {f"x.{name}()": name for name in ("exp", "log", "tanh", "sigmoid", "relu")}
+JOINERS = "x * y", "x + y"  # either can join operations into a larger graph
 LEAF, SEED, SHARED = "a new Value", "backward()", "a shared node"
 
 
@@ -116,7 +117,7 @@ def check_engine(cls: Engine) -> EngineReport:
     found |= {SEED: seed if all(own.values()) else None, SHARED: UNTRIED}
 
     # A larger graph needs a second operation to join its parts, which must itself be sound.
-    joiner, joiners = "", [source for source in ("x * y", "x + y") if own.get(source, 1) is None]
+    joiner, joiners = "", [source for source in JOINERS if own.get(source, 1) is None]
     for source in dict.fromkeys([*joiners, *own]):
         if not own[source] and (joiner or source in joiners):
             own[source] = _guarded(_check_in_graphs, cls, source, joiner or source[2])
@@ -241,6 +242,7 @@ def _report(
                 other
                 for other, earlier in wrong.items()
                 if other in (LEAF, SEED)
+                or (other in JOINERS and not finding.advice)
                 or (other == SHARED and len(calls) > 1)
                 or (other in uses and uses[other][0] in calls)
                 or (earlier.advice and earlier.advice == finding.advice)

@@ -54,8 +54,10 @@ class Network:
             arrays = frozenset(owners.get(node, ())).union(*[sites[x].arrays for x in nearest])
             sites[node] = Site(name_of(node), arrays, frozenset(map(name_of, parents)))
         self.sites, self.sources = [*sites.values()], self.find(sources.values())
-        first: dict[Site, int] = {}  # a site's number is that of its first node
-        self.site_of = np.array([first.setdefault(site, i) for i, site in enumerate(self.sites)])
+        # A site's number is that of its first node. The sources tell 1 / (1 + exp(−z)) from a mean.
+        first: dict[object, int] = {}
+        pairs = enumerate((sites[node], sites[sources[node]]) for node in nodes)
+        self.site_of = np.array([first.setdefault(pair, i) for i, pair in pairs])
         self.heights = np.array([*heights.values()])
         self.grads = self.backward()
 

@@ -1,6 +1,6 @@
 """Simulated students' NumPy networks, in many styles, each with one bug in its backward pass.
 
-`python tests/teaching/marking/backward_passes.py 1000 20` marks 20 of each kind, from seed 1000.
+`python tests/teaching/marking/backward_passes.py 1000 10` marks 10 of each kind, from seed 1000.
 """
 
 import sys
@@ -245,9 +245,9 @@ KINDS = {
 }
 
 
-def outcome(kind, seed):
+def outcome(kind, seed, kinds=KINDS):
     """A bug is named if every slip has its name, and misnamed if any row has another."""
-    mistake, network, needs = KINDS[kind]
+    mistake, network, needs = kinds[kind]
     report = ag.check_backprop(*network(kind, seed, **needs))
     assert report.method == "backpropagation", report.reason
     if report.ok:
@@ -257,12 +257,16 @@ def outcome(kind, seed):
     return "named" if all(row.mistake for row in report.slips) else "unnamed"
 
 
-if __name__ == "__main__":
+def tally(kinds):
     first, count = map(int, sys.argv[1:])
     total = Counter()
-    for kind in KINDS:
-        found = {seed: outcome(kind, seed) for seed in range(first, first + count)}
+    for kind in kinds:
+        found = {seed: outcome(kind, seed, kinds) for seed in range(first, first + count)}
         total.update(found.values())
         if others := {seed: word for seed, word in found.items() if word != "named"}:
             print(f"{kind}: {others}")
     print(dict(total))
+
+
+if __name__ == "__main__":
+    tally(KINDS)

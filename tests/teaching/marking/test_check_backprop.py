@@ -3,12 +3,14 @@
 import copy
 
 import numpy as np
+import other_passes
 import pytest
 from backward_passes import KINDS, outcome
 
 import autograd as ag
 
 N = 6
+OTHER_KINDS = other_passes.KINDS | other_passes.HELD_OUT
 ACTIVATIONS = {
     "sigmoid": (lambda z: 1 / (1 + np.exp(-z)), lambda a: a * (1 - a)),
     "tanh": (np.tanh, lambda a: 1 - a**2),
@@ -322,3 +324,9 @@ def test_a_loss_that_writes_into_its_argument_is_given_only_copies():
 
     params = {"w": np.ones(2)}
     assert ag.check_backprop(f, params, {"w": [2, 2]}).ok and params["w"].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("kind", OTHER_KINDS)
+def test_a_bug_of_another_kind_is_caught_and_not_misnamed(kind):
+    assert outcome(kind, 0, OTHER_KINDS) in ("named", "unnamed")
+    assert ag.check_backprop(*OTHER_KINDS[kind][1](None, 0)).ok

@@ -208,6 +208,7 @@ BUGS = [
     ("x * y", "missing term", "equal numbers", C, *BY_NUMBER),
     ("x * y", "missing factor", "result's gradient", S, ("slope * node.grad", "slope")),
     ("x * y", "missing factor", "result's gradient", C, ("self.data * out.grad", "self.data")),
+    ("x * y", "missing factor", "result's gradient", BY_PATHS, ("slope * grad", "slope")),
     ("x + y", "missing factor", "result's gradient", C, ("+= out.grad", "+= 1")),
     ("x.exp()", "missing factor", "result's gradient", C, ("out.data * out.grad", "out.data")),
     ("x * y", "wrong operand", "like x, and should be y", C, ("+= other.data", "+= self.data")),

@@ -1,0 +1,199 @@
+"""More simulated students, in other styles. The search is never tuned on those in `HELD_OUT`.
+
+`python tests/teaching/marking/other_passes.py 5000 10` marks 10 of each held-out kind.
+"""
+
+import backward_passes
+import numpy as np
+from backward_passes import sigmoid, softmax
+
+
+def sample_by_sample(bug, seed):
+    """Lists of weights, column vectors, a loop over the samples, and a sigmoid on the output."""
+    rng = np.random.default_rng(seed)
+    data = [(rng.normal(size=(3, 1)), rng.random((2, 1))) for _ in range(5)]
+    weights = [rng.normal(size=shape) for shape in [(4, 3), (3, 4), (2, 3)]]
+    biases = [rng.normal(size=(len(w), 1)) for w in weights]
+
+    def activations(p, x):
+        found = [x]
+        for w, b in zip(*p):
+            found.append(sigmoid(np.dot(w, found[-1]) + b))
+        return found
+
+    def loss(p):
+        return sum(np.linalg.norm(activations(p, x)[-1] - y) ** 2 for x, y in data) / 10
+
+    dw, db = [0 * w for w in weights], [0 * b for b in biases]
+    for x, y in data:
+        a = activations([weights, biases], x)
+        delta = (a[3] - y) * (1 if bug == "output's slope left out" else a[3] * (1 - a[3]))
+        delta = delta * (2 if bug == "½ forgotten" else 1) / 5
+        for i in 2, 1, 0:
+            keep = bug != "= in the loop over samples"
+            dw[i], db[i] = keep * dw[i] + delta @ a[i].T, keep * db[i] + delta
+            slope = {"1 − a for the slope": 1 - a[i], "slope negated": a[i] * (a[i] - 1)}
+            delta = weights[i].T @ delta * slope.get(bug, a[i] * (1 - a[i]))
+    return loss, [weights, biases], [dw, db]
+
+
+def in_place(bug, seed):
+    """A leaky ReLU, a softmax worked in place with a temperature, and two kinds of penalty."""
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(6, 4)), rng.integers(3, size=6)
+    shapes = {"W1": (4, 5), "b1": (5,), "W2": (5, 3), "b2": (3,)}
+    params = {key: rng.normal(size=shape) for key, shape in shapes.items()}
+
+    def forward(p):
+        z = X.dot(p["W1"]) + p["b1"]
+        h = np.where(z > 0, z, 0.1 * z)
+        scores = (h.dot(p["W2"]) + p["b2"]) / 2
+        scores -= np.max(scores, axis=1, keepdims=True)
+        probs = np.exp(scores)
+        probs /= np.sum(probs, axis=1, keepdims=True)
+        return z, h, probs
+
+    def loss(p):
+        penalty = 0.05 * np.sum(p["W1"] * p["W1"]) + 0.02 * np.abs(p["W2"]).sum()
+        return -np.log(forward(p)[2][range(6), y]).sum() / 6 + penalty
+
+    z, h, d = forward(params)
+    d[slice(None) if bug == "1 taken from whole columns" else range(6), y] -= 1
+    d /= {"temperature forgotten": 6, "divided by the classes": 3 * 2 * 6}.get(bug, 12)
+    dz = d @ params["W2"].T * np.where(z > 0, 1, {"no leak": 0, "no leaky slope": 1}.get(bug, 0.1))
+    decay = {"L2 doubled": 0.2, "L2 as weight decay of 0.03": 0.03}.get(bug, 0.1)
+    grads = {"dW1": X.T @ dz + decay * params["W1"], "db1": dz.sum(0), "db2": d.sum(0)}
+    grads["db1"] += 0.1 * params["b1"] * (bug == "bias penalised")
+    return loss, params, grads | {"dW2": h.T @ d + 0.02 * np.sign(params["W2"]) * (bug != "no L1")}
+
+
+def letters(bug, seed):
+    """A recurrent cell on one-hot columns, with a softmax at each step."""
+    rng = np.random.default_rng(seed)
+    text, eye, start = rng.permutation(6) % 3, np.eye(3)[:, :, None], rng.normal(size=(4, 1))
+    shapes = {"Wxh": (4, 3), "Whh": (4, 4), "Why": (3, 4), "bh": (4, 1), "by": (3, 1)}
+    params = {key: rng.normal(size=shape) * 0.6 for key, shape in shapes.items()}
+
+    def forward(p):
+        hs, ps, loss = {-1: start}, {}, 0
+        for t in range(5):
+            hs[t] = np.tanh(np.dot(p["Wxh"], eye[text[t]]) + np.dot(p["Whh"], hs[t - 1]) + p["bh"])
+            ys = np.dot(p["Why"], hs[t]) + p["by"]
+            ps[t] = np.exp(ys) / np.sum(np.exp(ys))
+            loss += -np.log(ps[t][text[t + 1], 0])
+        return loss, hs, ps
+
+    (_, hs, ps), grads, later = forward(params), {key: 0 * x for key, x in params.items()}, 0
+    for t in reversed(range(5)):
+        dy = ps[t] - eye[text[t + 1]]
+        dy = dy * ps[t] * (1 - ps[t]) if bug == "softmax's slope at each step" else dy
+        slope = hs[t] * (1 - hs[t]) if bug == "sigmoid's slope in the cell" else 1 - hs[t] ** 2
+        raw = slope * (params["Why"].T @ dy + (0 if bug == "next step not added" else later))
+        before = hs[t if bug == "this step's h for the last" else t - 1]
+        terms = raw @ eye[text[t]].T, raw @ before.T, dy @ hs[t].T, raw, dy
+        for key, term in zip(shapes, terms):
+            grads[key] = term + (0 if bug == "= in the loop over time" else grads[key])
+        later = params["Whh"].T @ raw
+    return lambda p: forward(p)[0], params, grads
+
+
+KINDS = {
+    "output's slope left out": ("missing factor", sample_by_sample, {}),
+    "½ forgotten": ("scale", sample_by_sample, {}),
+    "= in the loop over samples": ("missing term", sample_by_sample, {}),
+    "1 − a for the slope": ("missing factor", sample_by_sample, {}),
+    "slope negated": ("sign", sample_by_sample, {}),
+    "1 taken from whole columns": ("wrong operand", in_place, {}),
+    "temperature forgotten": ("scale", in_place, {}),
+    "divided by the classes": ("scale", in_place, {}),
+    "no leak": ("missing term", in_place, {}),
+    "no leaky slope": ("missing factor", in_place, {}),
+    "L2 doubled": ("scale", in_place, {}),
+    "L2 as weight decay of 0.03": ("scale", in_place, {}),
+    "bias penalised": ("wrong formula", in_place, {}),
+    "no L1": ("missing term", in_place, {}),
+    "softmax's slope at each step": ("wrong formula", letters, {}),
+    "sigmoid's slope in the cell": ("wrong formula", letters, {}),
+    "next step not added": ("missing term", letters, {}),
+    "this step's h for the last": ("wrong operand", letters, {}),
+    "= in the loop over time": ("missing term", letters, {}),
+}
+
+
+def embedded(bug, seed):
+    """An embedding, a ReLU layer and a log-softmax, with a penalty that is divided by N."""
+    rng = np.random.default_rng(seed)
+    tokens, T = rng.integers(5, size=(7, 2)), np.eye(4)[rng.integers(4, size=7)]
+    shapes = {"C": (5, 2), "W1": (4, 6), "b1": (6,), "W2": (6, 4), "b2": (4,)}
+    params = {key: rng.normal(size=shape) * 0.7 for key, shape in shapes.items()}
+
+    def forward(p):
+        x = p["C"][tokens].reshape(7, 4)
+        h = np.maximum(x @ p["W1"] + p["b1"], 0)
+        z = h @ p["W2"] + p["b2"]
+        z = z - z.max(1, keepdims=True)
+        return x, h, z - np.log(np.exp(z).sum(1, keepdims=True))
+
+    def loss(p):
+        squares = (p["W1"] ** 2).sum() + (p["W2"] ** 2).sum()
+        return (-(T * forward(p)[2]).sum() + 0.35 * squares) / 7
+
+    x, h, log_p = forward(params)
+    P = {"log p for p": log_p, "softmax of the softmax": softmax(np.exp(log_p))}
+    d = (P.get(bug, np.exp(log_p)) - T * (bug != "targets left out")) / 7
+    d *= {"mean over every entry": 1 / 4, "sum beside a penalty": 7}.get(bug, 1)
+    back = d @ params["W2"].T
+    dh = back * {"mask of h ≥ 0": h >= 0, "mask on the gradient": back > 0}.get(bug, h > 0)
+    decay = 0.7 if bug == "penalty not over N" else 0.1
+    grads = {"W1": x.T @ dh + decay * params["W1"], "b1": dh.sum(0), "C": 0 * params["C"]}
+    np.add.at(grads["C"], tokens, (dh @ params["W1"].T).reshape(7, 2, 2))
+    grads["W2"] = h.T @ d + decay * params["W2"] * (bug != "penalty in one layer only")
+    return loss, params, grads | {"b2": d[0] if bug == "bias from row 0" else d.sum(0)}
+
+
+def autoencoder(bug, seed):
+    """Samples in columns, one matrix used twice, and a second term that keeps the code small."""
+    rng = np.random.default_rng(seed)
+    X = rng.random((4, 6))
+    params = {"W": rng.normal(size=(3, 4)), "b": rng.normal(size=(3, 1)), "c": np.zeros((4, 1))}
+
+    def forward(p):
+        code = np.tanh(p["W"] @ X + p["b"])
+        return code, sigmoid(p["W"].T @ code + p["c"])
+
+    def loss(p):
+        code, Y = forward(p)
+        return np.mean(np.square(X - Y)) + 0.3 * np.mean(code**2)
+
+    (code, Y), W = forward(params), params["W"]
+    slope = {"σ′ of σ": sigmoid(Y) * (1 - sigmoid(Y)), "no σ′ on the output": 1}
+    out = (X - Y if bug == "error backwards" else Y - X) * slope.get(bug, Y * (1 - Y)) / 12
+    out /= 2 if bug == "square's 2 lost" else 1
+    back = W @ out + 0.6 * code / 18 * (bug != "second term left out")
+    inner = back * (1 + code**2 if bug == "1 + tanh²" else 1 - code**2)
+    dW = inner @ X.T + code @ out.T * (bug != "one use of a tied matrix")
+    return loss, params, {"W": dW, "b": inner.sum(1)[:, None], "c": out.sum(1)[:, None]}
+
+
+HELD_OUT = {
+    "log p for p": ("wrong operand", embedded, {}),
+    "softmax of the softmax": ("wrong formula", embedded, {}),
+    "targets left out": ("missing term", embedded, {}),
+    "mean over every entry": ("scale", embedded, {}),
+    "sum beside a penalty": ("scale", embedded, {}),
+    "mask of h ≥ 0": ("missing factor", embedded, {}),
+    "mask on the gradient": ("wrong operand", embedded, {}),
+    "penalty not over N": ("scale", embedded, {}),
+    "penalty in one layer only": ("missing term", embedded, {}),
+    "bias from row 0": ("missing term", embedded, {}),
+    "σ′ of σ": ("wrong operand", autoencoder, {}),
+    "no σ′ on the output": ("missing factor", autoencoder, {}),
+    "error backwards": ("sign", autoencoder, {}),
+    "square's 2 lost": ("scale", autoencoder, {}),
+    "second term left out": ("missing term", autoencoder, {}),
+    "1 + tanh²": ("wrong formula", autoencoder, {}),
+    "one use of a tied matrix": ("missing term", autoencoder, {}),
+}
+
+if __name__ == "__main__":
+    backward_passes.tally(HELD_OUT)
