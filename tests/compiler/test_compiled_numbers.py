@@ -3,7 +3,6 @@
 import itertools
 import math
 import operator
-import re
 import sys
 from functools import partial, reduce
 
@@ -20,6 +19,7 @@ import autograd as ag
 from autograd import Value, losses, nn, operations
 from autograd.compiler.emit import machine
 from autograd.compiler.emit.instructions import POLYNOMIALS
+from autograd.compiler.runtime import executable
 from autograd.compiler.trace.calls import Call
 from autograd.numerics.operation import OPERATIONS
 
@@ -37,8 +37,7 @@ def no_help_from_the_engine(request, monkeypatch, compiled_at_once):
         assert ".trace." in sys._getframe(1).f_globals["__name__"], "Python was asked to answer"
         return original(call, is_pure)
 
-    # A rounded number that is too large to be an exact integer is Python's to work out.
-    if not re.search(r"dead_branch|\[(ceil|floor|rint|trunc)]", request.node.name):
+    if "dead_branch" not in request.node.name:
         monkeypatch.setattr(Call, "answer", answer)
 
 
@@ -75,6 +74,10 @@ def test_vector_functions_are_within_4_ulp(name, each_target):
 def test_edges_match_the_engine(name, monkeypatch):
     # From Python 3.12, `sum` carries its rounding errors along. Machine code adds plainly.
     monkeypatch.setattr(operations, "sum", partial(reduce, operator.add), raising=False)
+    # A rounded number that is too large to be an exact integer would be left to Python.
+    start = executable._Executable.__init__
+    unchecked = lambda self, traced: start(self, traced._replace(check=None))  # noqa: E731
+    monkeypatch.setattr(executable._Executable, "__init__", unchecked)
     op = POWERS.get(name) or OPERATIONS[name]
     arity = len(EXACT[name]) - 1 if name in EXACT else 1
     edges = EDGES if arity <= 3 else [x for x in EDGES if abs(x) != 1e308]  # sums may reorder

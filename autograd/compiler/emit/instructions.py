@@ -36,7 +36,7 @@ FOLDS: dict[str, tuple[float, Callable[..., Register]]] = {
 
 def _reduction(op: str, *operands: Register) -> Register:
     first, *rest = zip(*sides(op, operands))
-    result = functools.reduce(operator.mul, first)
+    result: Register = functools.reduce(operator.mul, first)
     for term in rest:
         result = FOLDS[op][1](result, *term)
     return result

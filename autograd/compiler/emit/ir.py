@@ -41,6 +41,7 @@ class Register:
         return f"{self.type} {self.name}"
 
     def like(self, other: Operand) -> Register:
+        """A register as it is, and a Python number as a constant of this one's type."""
         return other if isinstance(other, Register) else self.code.constant(other, self.type)
 
     def _arithmetic(self, for_floats: str, for_ints: str, other: Operand) -> Register:
@@ -83,12 +84,15 @@ class Register:
         return self.code.pure(model.type, f"select {self}, {model.like(yes)}, {model.like(no)}")
 
     def at_most(self, limit: Operand) -> Register:
+        """The lesser of the two. A NaN stays a NaN."""
         return (self > limit).select(limit, self)
 
     def at_least(self, limit: Operand) -> Register:
+        """The greater of the two. A NaN stays a NaN."""
         return (self < limit).select(limit, self)
 
     def intrinsic(self, name: str, *others: Operand) -> Register:
+        """Call one of LLVM's own functions, such as `sqrt`."""
         name = f"llvm.{name}.{'' if self.lanes == 1 else f'v{self.lanes}'}f64"
         return self.code.library(name, self, *map(self.like, others))
 
@@ -97,6 +101,7 @@ class Register:
         return self.intrinsic("fmuladd", factor, addend)
 
     def cast(self, how: str, type: str) -> Register:
+        """Convert to another type, by the instruction `how`."""
         return self.code.pure(type, f"{how} {self} to {type}")
 
     def reinterpret(self) -> Register:
@@ -104,14 +109,17 @@ class Register:
         return self.cast("bitcast", vector(self.lanes, "i64" if self.is_float else "double"))
 
     def any(self) -> Register:
+        """Whether this condition holds in any lane."""
         return self if self.lanes == 1 else self.cast("bitcast", f"i{self.lanes}").differs(0)
 
     def lane(self, index: int) -> Register:
+        """One number of a vector."""
         if self.lanes == 1:
             return self
         return self.code.pure("double", f"extractelement {self}, i32 {index}")
 
     def shuffle(self, other: Register, picks: Sequence[int]) -> Register:
+        """A vector of some lanes, counted through this one and then the other."""
         mask = f"{vector(len(picks), 'i32')} <{', '.join(f'i32 {i}' for i in picks)}>"
         return self.code.pure(vector(len(picks)), f"shufflevector {self}, {other}, {mask}")
 
@@ -132,15 +140,19 @@ class Register:
     # The rest is for pointers. An index counts elements: doubles, unless `element` says otherwise.
 
     def at(self, index: Operand, element: str = "double") -> Register:
+        """The address of an element."""
         return self.code.pure("ptr", f"getelementptr {element}, {self}, {self.code.typed(index)}")
 
     def load(self, index: Operand = 0, type: str = "double") -> Register:
+        """The number or vector at this index."""
         return self.code.emit(type, f"load {type}, {self.at(index)}, align 8")
 
     def store(self, index: Operand, value: Register) -> None:
+        """Put a value at this index."""
         self.code.emit("void", f"store {value}, {self.at(index)}, align 8")
 
     def add_to(self, index: Operand, value: Register) -> None:
+        """Add a value to what is at this index."""
         self.store(index, self.load(index, value.type) + value)
 
     def prefetch(self) -> None:
@@ -176,20 +188,24 @@ class Code:
         self._names = 0
 
     def fresh_name(self) -> str:
+        """A name that nothing has yet."""
         self._names += 1
         return f"%v{self._names}"
 
     def emit(self, type: str, instruction: str) -> Register:
+        """Write an instruction, and give its result."""
         name = self.fresh_name()
         self.lines.append(instruction if type == "void" else f"{name} = {instruction}")
         return Register(self, type, name)
 
     def pure(self, type: str, instruction: str) -> Register:
+        """As `emit`, for an instruction with no effect: an earlier one serves again."""
         if instruction not in self._known:
             self._known[instruction] = self.emit(type, instruction)
         return self._known[instruction]
 
     def constant(self, value: float, type: str = "i64") -> Register:
+        """A number, in every lane if the type is a vector."""
         element = type.split()[-1].rstrip(">")
         text = "0x" + struct.pack(">d", value).hex() if element == "double" else str(value)
         if element != type and is_llvm_15():
@@ -203,12 +219,14 @@ class Code:
         return x if isinstance(x, Register) else self.constant(x)
 
     def vector_of(self, numbers: Sequence[Register]) -> Register:
+        """These numbers, one to a lane."""
         whole = numbers[0].broadcast(len(numbers))
         for i, number in enumerate(numbers[1:], start=1):
             whole = self.pure(whole.type, f"insertelement {whole}, {number}, i32 {i}")
         return whole
 
     def call(self, type: str, function: str, *arguments: Operand) -> Register:
+        """Call a function, which gives this type."""
         listed = ", ".join(str(self.typed(x)) for x in arguments)
         return self.emit(type, f"call {type} {function}({listed})")
 

@@ -14,7 +14,7 @@ from .instructions import FOLDS, INSTRUCTIONS, write_what_is_ready
 from .ir import Code, Module, Operand, Register, vector
 
 _SIGNATURE = "ptr", "ptr", "ptr", "ptr", "i64", "i64"  # work, shared, totals, table, samples, t
-FEW_KERNELS = 4  # so few that all of them are worth LLVM's full care
+_FEW_KERNELS = 4  # so few that all of them are worth LLVM's full care
 
 
 def write_steps(module: Module, plan: Plan) -> None:
@@ -23,7 +23,7 @@ def write_steps(module: Module, plan: Plan) -> None:
     Its last argument, t, counts the steps of the scan that it is in.
     """
     for k, kernel in enumerate(plan.kernels):
-        hot = len(plan.kernels) <= FEW_KERNELS or isinstance(kernel, Matmul | Loop)
+        hot = len(plan.kernels) <= _FEW_KERNELS or isinstance(kernel, Matmul | Loop)
         with module.function(f"kernel{k}", *_SIGNATURE, hot=hot) as code:
             _write(kernel, _Context(code, plan))
     pointers = ", ".join(f"ptr @kernel{k}" for k in range(len(plan.kernels)))

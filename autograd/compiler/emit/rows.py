@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from ..plan.plan import Plan
 from .ir import Module, Register, vector
-from .kernels import FEW_KERNELS, lane_of, return_if_stopped, transposed, write_steps
+from .kernels import lane_of, return_if_stopped, transposed, write_steps
 from .threads import Job, write_take_tasks
 
 
@@ -27,7 +27,7 @@ def write_rows(plan: Plan, tables: Sequence[Table]) -> Module:
     module = Module()
     write_steps(module, plan)
     write_take_tasks(module)
-    with module.function("part", "ptr", "ptr", "i64", hot=len(plan.kernels) <= FEW_KERNELS) as code:
+    with module.function("part", "ptr", "ptr", "i64") as code:
         job, part = Job(code), code.arguments[2]
         start, shared = part * job["part_size"], job.pointer("shared")
         stop = (start + job["part_size"]).at_most(job["n_rows"])

@@ -104,16 +104,19 @@ def _any_sign(x: Register) -> tuple[Register, Register]:
 
 @_for_vectors
 def exp(x: Register) -> Register:
+    """eˣ."""
     return _any_sign(x)[0]
 
 
 @_for_vectors
 def expm1(x: Register) -> Register:
+    """eˣ − 1."""
     return x.equals(0.0).select(x, (x > 40.0).select(*_any_sign(x)))
 
 
 @_for_vectors
 def log(x: Register) -> Register:
+    """log x, as k · ln 2 + log(1 + f)."""
     tiny = x < 2.0**-1022
     bits = tiny.select(x * 2.0**54, x).reinterpret()
     # Split x into 2ᵏ (1 + f), with 1 + f between √½ and √2.
@@ -132,6 +135,7 @@ def log(x: Register) -> Register:
 
 @_for_vectors
 def log1p(x: Register) -> Register:
+    """log(1 + x), with a correction for what that sum rounds away."""
     whole = x + 1.0
     lost = ((x > -1.0) & (x < 2.0**53)).select((x - (whole - 1.0)) / whole, 0.0)
     return whole.equals(1.0).select(x, log(whole) + lost)
@@ -139,11 +143,13 @@ def log1p(x: Register) -> Register:
 
 @_for_vectors
 def tanh(x: Register) -> Register:
+    """tanh x, from expm1(−2|x|), which cannot overflow."""
     m = _decaying(abs(x) * -2.0)[1]
     return (m / (m + 2.0)).intrinsic("copysign", x)
 
 
 def sech2(x: Register) -> Register:
+    """1 / cosh² x, from the same exponential as `tanh`."""
     small = exp(abs(x) * -2.0) if x.lanes == 1 else _decaying(abs(x) * -2.0)[0]
     return small * 4.0 / small.times_plus(small + 2.0, 1.0)
 
@@ -153,10 +159,12 @@ def _small(x: Register) -> Register:
 
 
 def sigmoid(x: Register) -> Register:
+    """1 / (1 + e⁻ˣ)."""
     return (x > 0.0).select(1.0, _small(x)) / (_small(x) + 1.0)
 
 
 def softplus(x: Register) -> Register:
+    """log(1 + eˣ)."""
     return x.at_least(0.0) + log1p(_small(x))
 
 
@@ -178,11 +186,13 @@ def _sine(name: str, x: Register, quarter_turns: int) -> Register:
 
 @_for_vectors
 def sin(x: Register) -> Register:
+    """sin x, from the nearest multiple of π/2."""
     return _sine("sin", x, 0)
 
 
 @_for_vectors
 def cos(x: Register) -> Register:
+    """cos x, which is the sine a quarter turn on."""
     return _sine("cos", x, 1)
 
 
@@ -192,6 +202,7 @@ def _erf_near_zero(x: Register) -> Register:
 
 @_for_vectors
 def erf(x: Register) -> Register:
+    """erf x, with one fit near 0 and another for the tails."""
     size = abs(x).at_most(6.0)
     tail = exp(-(x * x)) * _polynomial((size - 2.0) / (size + 2.0), _ERFC)
     return (size < 1.0).select(_erf_near_zero(x), (1.0 - tail).intrinsic("copysign", x))
@@ -208,11 +219,13 @@ def _normal_tail(x: Register, times_size: bool) -> Register:
 
 
 def normal_cdf(x: Register) -> Register:
+    """Φ(x)."""
     tail = _normal_tail(x, times_size=False)
     return (x > 0.0).select(1.0 - tail, tail)
 
 
 def gelu(x: Register) -> Register:
+    """x · Φ(x)."""
     near_zero = (x * 0.5).times_plus(_erf_near_zero(x * math.sqrt(0.5)), x * 0.5)
     tail = _normal_tail(x, times_size=True)
     return (abs(x) < 0.5).select(near_zero, (x > 0.0).select(x - tail, -tail))

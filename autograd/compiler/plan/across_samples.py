@@ -6,6 +6,7 @@ A tile of several vectors goes through each step at a time. Lane l of vector v o
 
 from __future__ import annotations
 
+import math
 from itertools import chain
 
 from ..ir.program import Args
@@ -53,8 +54,8 @@ class AcrossSamples(Planner):
             for vector, rows in outers.items()
         ]
         vectors = max(_TILE_NUMBERS // layout.size, 32 // lanes if outers else 1)
-        tiles = -(-samples // min(vectors * lanes, _MOST_SAMPLES_A_TILE))
-        tile = round_up(-(-samples // tiles), lanes)
+        tiles = math.ceil(samples / min(vectors * lanes, _MOST_SAMPLES_A_TILE))
+        tile = round_up(math.ceil(samples / tiles), lanes)
         turned = end = tile // lanes * layout.size
         offsets = [s // lanes * layout.size + s % lanes for s in range(tile)]
         for vector, lefts, rows in factors:
@@ -76,8 +77,6 @@ class AcrossSamples(Planner):
         return [self.copied([at])[0] if at < 0 else at for at in self.addresses(values)]
 
     def _height(self, rows: int, lanes: int) -> int:
-        """How many rows of a product to hold in registers at a time."""
-        # It takes about eight registers of sums to keep the multipliers busy.
-        most, least = (self.target.block_height, 4) if lanes > self.target.native else (8, 8)
-        most = min(most, rows)
-        return min(range(most, most // 2, -1), key=lambda h: -(-rows // h) * (max(h, least) + 1))
+        """How many rows of a product to hold in registers at a time, in blocks of one size."""
+        most = self.target.block_height if lanes > self.target.native else 8
+        return math.ceil(rows / math.ceil(rows / most))

@@ -54,7 +54,7 @@ class Layout:
         return list(range(self.reserve(n * self.lanes), self.size, self.lanes))
 
     def add_constants(self, numbers: Sequence[float] | Floats) -> int:
-        """The address of these numbers in the shared array. Zeros follow, up to a whole vector."""
+        """The address of these numbers in the shared array."""
         self.lowest -= round_up(len(numbers), PACK)
         self.constants.append((self.lowest, numbers))
         return self.lowest

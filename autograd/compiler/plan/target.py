@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Target(NamedTuple):
+    """A processor, by LLVM's names for it and for its features."""
+
     cpu: str
     features: str
     native: int  # doubles in a vector register

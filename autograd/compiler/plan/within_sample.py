@@ -44,14 +44,9 @@ class WithinSample(Planner):
 
     def _gather(self, vector: Args) -> int:
         """The address of a copy of these values, with zeros up to a whole vector."""
-        constants = self.program.constants
         if vector not in self._gathered:
-            if all(map(constants.__contains__, vector)):
-                start = self.layout.add_constants([constants[i] for i in vector])
-            else:
-                sources = self.addresses(vector) + [self.layout.zero] * (-len(vector) % PACK)
-                start = (self._hoisted_to(vector) or self).copied(sources)[0]
-            self._gathered[vector] = start
+            sources = self.addresses(vector) + [self.layout.zero] * (-len(vector) % PACK)
+            self._gathered[vector] = (self._hoisted_to(vector) or self).copied(sources)[0]
         return self._gathered[vector]
 
     def _hoisted_to(self, vector: Args) -> Planner | None:
