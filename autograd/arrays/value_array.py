@@ -265,6 +265,9 @@ class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
             raise NoDerivative(CANNOT_STORE)
         return self * 1.0 if kind == "f" and is_mask(self) else self.copy() if copy else self
 
+    def fill(self, value: object) -> None:
+        self[...] = value  # so that a tracer sees the store
+
     def sort(self, *args: Any, **options: Any) -> None:
         self[...] = np.sort(self, *args, **options)
 

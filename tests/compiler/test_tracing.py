@@ -236,6 +236,17 @@ def test_a_float_stored_among_integers_is_cut_short(make):
             assert single(x) == f(x)
 
 
+def test_a_mask_that_is_filled_stays_a_mask():
+    def f(x):
+        mask = x > 0
+        mask.fill(x[0])
+        return 1.0 * mask.sum()
+
+    single = ag.jit(f)
+    with steps_aside("integers or bools"):
+        assert [single(np.full(2, x)) for x in (1.0, 1.5)] == [2, 2]
+
+
 def through_the_row(Q, s, r):
     Q = Q.copy()
     Q[s][0] += r
