@@ -66,7 +66,7 @@ def call_ufunc(
         return as_numpy_scalar(scalars.function_for(ufunc)(*numbers))
     everything = (*inputs, *options.get("out", ()))
     if trace := mode.tracing():
-        trace.on_numpy_call(everything, options.get("dtype"))
+        trace.on_numpy_call(everything, options)
     if any(isinstance(x, Selection) for x in everything):
         return NotImplemented
     call = getattr(ufunc, method)
@@ -108,7 +108,7 @@ def call_function(
         return NotImplemented
     if trace := mode.tracing():
         args, options = selection.as_arrays((args, options))
-        trace.on_numpy_call(args, options.get("dtype"))
+        trace.on_numpy_call(args, options)
     if function in routines.AS_THEY_ARE:
         if options.get("dtype") is not None and np.dtype(options["dtype"]).kind == "f":
             options["dtype"] = object  # a ValueArray is our array of floats
@@ -252,7 +252,7 @@ class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
     def astype(self, dtype: DTypeLike, *_: object, copy: bool = True, **hints: object) -> Any:  # type: ignore[override]
         """As a float type, it keeps its Values and their gradients."""
         if trace := mode.tracing():
-            trace.on_numpy_call((), dtype)
+            trace.on_numpy_call((), {"dtype": dtype})
         kind = np.dtype(dtype).kind
         if kind == "b":
             return self != 0

@@ -236,6 +236,22 @@ def test_a_float_stored_among_integers_is_cut_short(make):
             assert single(x) == f(x)
 
 
+@pytest.mark.parametrize(
+    "store",
+    [
+        lambda whole, x: np.pad(whole, 1, constant_values=x[0]),
+        lambda whole, x: np.add(whole, x, out=whole, casting="unsafe"),
+    ],
+)
+def test_numpy_cuts_short_what_it_stores_among_integers(store):
+    def f(x):
+        return 1.0 * store(np.where(x > 0, 1, 0), x).sum()
+
+    single = ag.jit(f)
+    with steps_aside("integers or bools"):
+        assert [single(np.full(2, x)) for x in (1.0, 1.5)] == [4, 4]
+
+
 def test_a_mask_that_is_filled_stays_a_mask():
     def f(x):
         mask = x > 0

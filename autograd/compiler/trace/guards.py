@@ -7,10 +7,11 @@ import itertools
 import math
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ... import engine
 from ...arrays.scalars import is_condition
@@ -96,16 +97,19 @@ class Recorder:
         self._operands += n
         mode.check_size(self._operands // 4)  # four take as much memory as a node
 
-    def on_numpy_call(self, operands: Iterable[object], dtype: object = None) -> None:
+    def on_numpy_call(self, operands: Iterable[object], options: Mapping[str, DTypeLike]) -> None:
+        forms.check_dtype(np.dtype(options.get("dtype")))
         for thing in operands:
             if isinstance(thing, (list, tuple)):
-                self.on_numpy_call(thing)
+                self.on_numpy_call(thing, options)
             elif isinstance(thing, (np.ndarray, np.generic)):
                 forms.check_dtype(thing.dtype)
-                for x in np.asarray(thing).flat[:1]:
-                    if isinstance(x, Value) and self.is_whole(x) and not is_condition(x):
+                first = np.asarray(thing).flat[0] if thing.size else None
+                if isinstance(first, Value) and self.is_whole(first):
+                    if options.keys() & {"casting", "constant_values"}:  # these store in it
+                        mode.refuse("store that in an array of integers or bools", _PASS_FLOATS)
+                    if not is_condition(first):
                         self._refuse_any_store()
-        forms.check_dtype(np.dtype(dtype))  # type: ignore[call-overload]
 
     def on_store(self, array: Iterable[Scalar], items: Iterable[Scalar]) -> None:
         """An array of integers or bools rounds what it is given. One of Values cannot know to."""
