@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from ..plan.memory import PACK
 from ..plan.plan import Plan
 from .ir import Module, Register, vector
 from .kernels import lane_of, return_if_stopped, transposed, write_steps
@@ -27,7 +28,7 @@ def write_rows(plan: Plan, tables: Sequence[Table]) -> Module:
     module = Module()
     write_steps(module, plan)
     write_take_tasks(module)
-    with module.function("part", "ptr", "ptr", "i64") as code:
+    with module.function("part", "ptr", "ptr", "i64", hot=len(plan.kernels) == 1) as code:
         job, part = Job(code), code.arguments[2]
         start, shared = part * job["part_size"], job.pointer("shared")
         stop = (start + job["part_size"]).at_most(job["n_rows"])
@@ -106,7 +107,7 @@ def _copy(
         done = samples // lanes * lanes
         with code.when(done > 0), code.loop(0, done, lanes) as s:
             copy([data.at(first + s)], [slots.at(lane_of(s, plan))], whole=lanes)
-            for line in range(0, lanes, 8):  # the next tile's, to arrive as this one runs
+            for line in range(0, lanes, PACK):  # the next tile's, to arrive as this one runs
                 data.at(first + s + (plan.tile + line)).prefetch()
     with code.when(done < samples), code.loop(done, samples, 4) as s:
         rows, lane = [row(s + k) for k in range(4)], slots.at(lane_of(s, plan))
@@ -114,5 +115,6 @@ def _copy(
             column = i.at_most(width - size)
             places = [lane.at((column + k) * lanes) for k in range(size)]
             copy([each.at(column) for each in rows], places)
-            for each in rows:  # later rows, to arrive as these run
+            # Long rows are read side by side, which the processor does not see coming.
+            for each in rows if width > PACK else ():
                 each.at(column + lanes * width).prefetch()

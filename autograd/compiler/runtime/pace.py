@@ -12,7 +12,6 @@ import time
 from collections.abc import Iterator
 
 _CYCLES_A_TRIAL, _CYCLES_A_STRETCH = 8e6, 9e7
-_CYCLES_SURE_TO_GAIN = 1e6  # a step of this size
 
 
 class Pace:
@@ -20,7 +19,8 @@ class Pace:
 
     def __init__(self, cycles_a_step: float) -> None:
         self.cycles_a_step, self.helped, self.seconds_a_step = cycles_a_step, True, 0.0
-        self._trials = itertools.cycle([False, cycles_a_step < _CYCLES_SURE_TO_GAIN, *[False] * 3])
+        # A step that is longer than a whole trial is sure to gain from other threads.
+        self._trials = itertools.cycle([False, cycles_a_step < _CYCLES_A_TRIAL, *[False] * 3])
 
     @contextlib.contextmanager
     def stretch(self, most_steps: int) -> Iterator[tuple[int, bool]]:
