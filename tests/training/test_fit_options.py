@@ -41,6 +41,8 @@ def assert_both_ways_agree(model, X, y, options_for=lambda model: {}, wholly=Tru
         assert history.compiled is way and not (way and wholly and history.steps_on_values)
         outcomes.append(numbers(twin) + history.loss + history.val_loss)
     assert outcomes[1] == close(outcomes[0])
+    workers.offer((is_free := threading.Event()).set)  # one that still waited would never get to it
+    assert is_free.wait(30)
 
 
 @both_ways
@@ -157,7 +159,7 @@ def test_everything_at_once(batch):
     assert_both_ways_agree(Dropping(), X, Y, options_for, epochs=4, batch_size=batch)
 
 
-def test_threads_share_validation_and_dropout_and_are_gone_afterwards(monkeypatch):
+def test_threads_share_validation_and_dropout_and_are_idle_afterwards(monkeypatch):
     rows, outcomes, threads = np.tile(X, (200, 1)), [], threading.active_count()
     for most in (1, 3):
         monkeypatch.setattr(workers, "MAX_THREADS", most)
@@ -166,6 +168,8 @@ def test_threads_share_validation_and_dropout_and_are_gone_afterwards(monkeypatc
         outcomes.append(history.loss + history.val_loss)
         assert training_code._latest.threads == most and threading.active_count() == threads
     assert outcomes[1] == close(outcomes[0])
+    workers.offer((is_free := threading.Event()).set)  # one that still waited would never get to it
+    assert is_free.wait(30)
 
 
 @both_ways
