@@ -68,8 +68,8 @@ if TYPE_CHECKING:
     from .teaching.drawing import draw, step_through
     from .teaching.explaining import explain
     from .teaching.marking import check_backprop, check_engine, check_work
+    from .teaching.marking.worksheets import worksheet
     from .teaching.watching import watch
-    from .teaching.worksheets import worksheet
     from .training import fit
     from .transforms.loops import scan
 
@@ -88,7 +88,7 @@ _HOMES = {
     "step_through": "teaching.drawing",
     "vmap": "compiler",
     "watch": "teaching.watching",
-    "worksheet": "teaching.worksheets",
+    "worksheet": "teaching.marking.worksheets",
 }
 
 # `round` is public too, but is not listed, so that `import *` leaves Python's own alone.

@@ -10,8 +10,8 @@ from . import examples, nn, optim
 from .teaching.drawing import draw, step_through
 from .teaching.explaining import explain
 from .teaching.marking import check_work
+from .teaching.marking.worksheets import worksheet
 from .teaching.watching import watch
-from .teaching.worksheets import worksheet
 
 
 def heading(title: str) -> None:

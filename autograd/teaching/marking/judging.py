@@ -13,7 +13,8 @@ from .figures import Figure, Precision
 from .report import Verdict
 from .scheme import Convention, Estimate, Formula, Functions, Scheme, StepVariant, estimate
 
-NEARBY, FAR = 3, 60  # how many unwritten steps behind a wrong figure are searched
+NEARBY, FAR = 3, 40  # how many unwritten steps behind a wrong figure are searched
+LEAST_ODDS = 0.2  # of a variant that is tried in a step that is not nearby
 MANY_SLIPS = 5  # after more than this the search stays nearby, so that nonsense is marked quickly
 MOST_CAUSES = 12
 # Beside 1 for a common mistake: the odds of a step done properly, and of a slip of no known kind.
@@ -264,7 +265,8 @@ class Working:
         for step in region:
             for variant in self.scheme.variants(step):
                 habits[variant.habit].setdefault(step, variant)
-                trials.append({step: variant})
+                if variant.odds > LEAST_ODDS or step in region[:NEARBY]:
+                    trials.append({step: variant})
         trials += [changes for changes in habits.values() if len(changes) > 1]
         found, known, in_order = [], [*self.known], sorted(region)
         for changes in trials:

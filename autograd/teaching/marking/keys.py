@@ -34,7 +34,7 @@ class Keys:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.known = graph, graph.by_name
         if not graph.result.label:
-            self.known = {"y": graph.result} | self.known
+            self.known = {"y": graph.result, "L": graph.result} | self.known
 
     def read(self, key: object) -> Question:
         """A label, `dL/dw` or `∂L / ∂w`, a δ, or an update: `w+`, `w'`, `new w` or `Δw`."""

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import html
 import os
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from markupsafe import Markup
+
 from ...saving.files import write_whole
-from ..notation.names import number, shown
+from ..notation.names import Name, number, shown
 from ..notation.text import Text, sentence, words
+from ..render.page import file_kind, fill, whole_page
+from ..render.style import as_markup
 from .catalogue import Mistake
 
 Verdict = Literal["right", "close", "wrong", "unreadable", "blank"]
 Cell = str | Text  # a `Text` has its names typeset in HTML
 MARKS = {"right": "✓", "close": "≈", "wrong": "✗", "unreadable": "?", "blank": "–"}
-_TINTS = {"right": "#0072b230", "close": "#f0e44240", "wrong": "#d55e0050"}  # on light or dark
 _MOST_KEYS = 12  # in one sentence
 
 
@@ -62,10 +64,8 @@ class Table:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report as a page that needs no other file, such as "feedback.html"."""
-        if not os.fspath(path).lower().endswith(".html"):
-            raise ValueError("a report is saved as a page: end the name in .html")
-        start = '<!DOCTYPE html><meta charset="utf-8"><title>Marks</title>'
-        write_whole(path, (start + self._repr_html_()).encode())
+        file_kind(path, "html")
+        write_whole(path, whole_page("Marks", self._repr_html_()).encode())
 
     def _marked(self) -> list[list[Cell]]:
         return [
@@ -80,29 +80,17 @@ class Table:
         return "\n".join([*(line.rstrip() for line in lines), "", *map(_plain, self.summary())])
 
     def _repr_html_(self) -> str:
-        def cell(tag: str, content: Cell, verdict: str = "") -> str:
-            style = f"text-align:left;background:{_TINTS.get(verdict, 'transparent')}"
-            style += ";white-space:nowrap" if verdict else ""
-            return f'<{tag} style="{style}">{_markup(content)}</{tag}>'
-
-        head = "".join(cell("th", heading) for heading in self.headings)
-        body = ""
-        for row, marked in zip(self.cells(), self._marked()):
-            verdicts = [str(c) if h == "verdict" else "" for h, c in zip(self.headings, row)]
-            body += f"<tr>{''.join(cell('td', *pair) for pair in zip(marked, verdicts))}</tr>"
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-            f"<p>{'<br>'.join(map(_markup, self.summary()))}</p></div>"
-        )
+        return fill("marking/report.html", report=self, rows=self._marked(), math=typeset)
 
 
 def _plain(cell: Cell) -> str:
     return cell if isinstance(cell, str) else cell.plain
 
 
-def _markup(cell: Cell) -> str:
-    return html.escape(cell) if isinstance(cell, str) else cell.markup()
+def typeset(cell: Cell) -> Markup:
+    """As HTML. A name that is plainly a symbol is set as one, as it is in LaTeX."""
+    pieces = [cell] if isinstance(cell, str) else cell.pieces
+    return Markup(as_markup([x.as_symbol() if isinstance(x, Name) else x for x in pieces]))
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,6 @@ class SchemeWriter:
         asked = [
             node for q in questions if not q.symbol for node in (q.node, q.top) if node is not None
         ]
-        self.other_stops = set(other_stops)
         self.stops = {self.y, *asked, *other_stops, *(node for node in graph.nodes if node.label)}
         in_use = self.stops | {node for node in graph.nodes if node.op or node.requires_grad}
         self.formulas = Formulas(graph, in_use, most_exps=len(graph.nodes))

@@ -152,7 +152,7 @@ class Variants:
             yield from (variant._replace(habit=variant.habit + place) for variant in found)
         if count > 1:
             for way in "rounded", "cut off":  # each term, before they are added up
-                yield _variant(None, COMMON, way, ("sum", *[(way, term) for term in terms]))
+                yield _variant(None, RARE, way, ("sum", *[(way, term) for term in terms]))
             mean = "product", 1 / count, ("sum", *terms)
             odds = COMMON if is_backward else OCCASIONAL
             yield _variant("scale", odds, "its terms are averaged, but they add up", mean)

@@ -8,24 +8,25 @@ from ...engine import Value
 from ..model.formulas import Formulas
 from ..notation import text
 from ..notation.expressions import Expression
+from ..notation.names import Name
 from ..notation.printing import write, write_factor
 from ..notation.text import Text
 from .scheme import Formula
 from .scheme_writer import SchemeWriter
 
+LONGEST, DEEPEST = 60, 6  # characters and levels of an unlabelled node's formula, inside another
+
 
 class Wording:
     def __init__(self, writer: SchemeWriter) -> None:
         self.writer, self.graph = writer, writer.graph
-        self.formulas = Formulas(self.graph, writer.stops, longest=60, deepest=6)
+        self.formulas = Formulas(self.graph, writer.stops, LONGEST, DEEPEST, len(self.graph.nodes))
 
     def node(self, node: Value) -> Text:
-        is_y = node is self.graph.result and self.writer.keys.known.get("y") is node
-        return (
-            Text("y", "y")
-            if is_y and node not in self.writer.other_stops
-            else text.name(self.graph.name(node))
-        )
+        """A result with no label is called y, as its keys call it."""
+        name = self.graph.name(node)
+        is_y = self.writer.keys.known.get("y") is node and not node.label and name.plain != "L"
+        return text.name(Name("y") if is_y else name)
 
     def name(self, step: int) -> Text:
         """Such as a20, ∂L/∂a20 or new w. A step between two stops goes by its formula."""
@@ -70,17 +71,15 @@ class Wording:
             return write(expression)
         if kind in ("change", "updated"):
             gradient = text.PARTIAL.fill(self.node(self.graph.result), self.node(node))
-            change = text.NEGATIVE.fill(
-                text.TIMES.join([text.number(self.writer.lr or 0.0, 10), gradient])
-            )
-            return (
-                change
-                if kind == "change"
-                else text.NOTHING.join([self.node(node), text.signed(change)])
-            )
+            return self.update(step, self.node(node), gradient)
         if kind == "derivative" and isinstance(formula, tuple) and step not in self.writer.slopes:
             return self.chain(formula, self.name)
         return None
+
+    def update(self, step: int, weight: Text, gradient: Text) -> Text:
+        change = text.TIMES.join([text.number(self.writer.lr or 0.0, 10), gradient])
+        is_change = self.writer.meanings[step].kind == "change"
+        return text.NEGATIVE.fill(change) if is_change else text.MINUS.join([weight, change])
 
     def chain(
         self, formula: Formula, factor: Callable[[int], Text], times: Text = text.DOT

@@ -11,7 +11,6 @@ from itertools import compress
 from typing import NamedTuple, ParamSpec, TypeVar
 
 from ...engine import Value
-from ...numerics.operation import OPERATIONS
 from ...numerics.wide import Wide, float_slopes, slopes_of
 from ...transforms.derivatives import as_floats
 from ...transforms.nodes import ancestors
@@ -217,8 +216,3 @@ def wide_slopes(node: Value, *_: object) -> Sequence[Wide | float]:
 def name_of(node: Value) -> str:
     """The name of a built-in operation. A user's primitive has none, whatever it is called."""
     return node.op.name if node.op and node.op.is_built_in else ""
-
-
-def is_weighted_sum(node: Value) -> bool:  # TEMPORARY: use find_neurons
-    """Whether this is a neuron's z: a dot product with a label."""
-    return node.op in (OPERATIONS["dot"], OPERATIONS["affine"]) and bool(node.label)

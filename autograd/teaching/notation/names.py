@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...engine import Value
 from ...value.typeset import ACCENTS, LOWERED, RAISED, SCRIPTS, Label, Typeset, with_typeset
@@ -77,6 +77,11 @@ class Name:
         scripts = {"sup": form.superscript, "sub": form.subscript}
         tagged = [f"<{tag}>{escape(shown(text))}</{tag}>" for tag, text in scripts.items() if text]
         return escape(shown(_accented(form))) + "".join(tagged) + self.copy
+
+    def as_symbol(self) -> Name:
+        """With the typeset form that LaTeX gives a plain label such as a20 or w1_10."""
+        form = None if self.typeset else _as_symbol(self.label)
+        return replace(self, label=with_typeset(self.label, form)) if form else self
 
     def delta(self) -> Name:
         """The name of ∂loss/∂(this sum): δ20 for z20, δ_o1 for net_o1, and δ[s] for any other s."""

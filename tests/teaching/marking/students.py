@@ -1,7 +1,7 @@
 """Simulated students. They work exercises with a textbook's formulas, and know no graph.
 
-`python tests/teaching/marking/students.py 100000 300` prints the table in docs/marking.md, from
-300 sheets of each exercise, starting at seed 100000. Tune the marker on seeds below that only.
+`python tests/teaching/marking/students.py 100000 100` prints the table in docs/marking.md, from
+100 sheets of each exercise, starting at seed 100000. Tune the marker on seeds below that only.
 """
 
 import math
@@ -488,6 +488,7 @@ def tally(experiment, seeds, exercises=EXERCISES, **habits):
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
     for writes in WRITES:
-        for experiment in correct, one_slip, one_habit, two_slips, no_work:
+        more = (one_habit, two_slips, no_work) if writes == WRITES[0] else ()
+        for experiment in correct, one_slip, *more:
             counts = tally(experiment, range(first, first + count), writes=writes)
             print(f"{writes}, {experiment.__name__}: {dict(counts)}", flush=True)

@@ -1,0 +1,272 @@
+"""What a worksheet gives and asks, before it is written as HTML or LaTeX."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import re
+from collections.abc import Iterable, Iterator
+
+from ....engine import Value
+from ....numerics.floats import count
+from ....value.errors import require_finite
+from ...model.formulas import Formulas
+from ...model.neurons import find_neurons
+from ...notation import text
+from ...notation.expressions import Variable, substitute, variables_in
+from ...notation.names import Name, number, shown
+from ...notation.printing import write, write_factor
+from ...notation.text import Text
+from ...render.graph_diagram import GraphDiagram
+from ...render.graph_view import GraphView
+from ...render.picture import Picture
+from ...render.style import as_text, figure, plural, printable
+from ..checking import Marker
+from ..figures import ALL_DIGITS, Precision
+from ..keys import Keys, Question
+from ..wording import DEEPEST, LONGEST
+
+_MOST_NODES, _MOST_EDGES = 300, 900
+# The functions that marker.js has. A slope is named with the place of its operand.
+PAGE_FUNCTIONS = """exp log sqrt sin cos tan tanh log2 log10 power sigmoid softplus absolute relu
+    leaky_relu maximum minimum absolute′0 relu′0 leaky_relu′0 maximum′0 maximum′1 minimum′0
+    minimum′1""".split()  # noqa: SIM905
+_MEANINGS = {
+    "sigmoid": "σ(z) = 1/(1 + exp(−z))",
+    "relu": "relu(z) = max(z, 0)",
+    "log": "log is the natural logarithm",
+}
+
+
+class _Snapshot(GraphView):
+    """Keeps the names that the nodes have now. A result with no label is called L."""
+
+    def __init__(self, y: Value) -> None:
+        super().__init__(y)
+        if not y.label and "L" not in self.names.values():
+            self.names[y] = "L"
+        self._names = {node: GraphView.name(self, node) for node in self.nodes}
+
+    def name(self, node: Value) -> Name:
+        return self._names[node]
+
+
+class Sheet:
+    def __init__(
+        self,
+        y: Value,
+        lr: float | None,
+        title: str,
+        ask: Iterable[str] | None,
+        figures: int,
+        student: str | None,
+        instructions: str | None,
+        picture: Picture | None,
+        exam: bool,
+    ) -> None:
+        require_finite(y)
+        if not y.op:
+            raise ValueError("there is nothing to work out: this Value is a leaf, not a result")
+        self.title, self.instructions = printable(str(title)), str(instructions or "")
+        self.student = None if student is None else str(student)
+        self.precision = Precision(figures=min(count(figures, "figures"), ALL_DIGITS))
+        self.own_picture, self.is_exam = picture, exam
+        graph = self.graph = _Snapshot(y)
+        graph.refuse_past(
+            _MOST_NODES, _MOST_EDGES, "worksheet", "Use one sample or a smaller model."
+        )
+        graph.hide(set(graph.nodes) - _worth_naming(graph))
+        self.keys = Keys(graph)
+        asked = list(self._all_keys(lr) if ask is None else [ask] if isinstance(ask, str) else ask)
+        if not asked:
+            raise ValueError("ask lists no questions")
+        marker = self.marker = Marker(self.keys, asked, lr, graph.visible, PAGE_FUNCTIONS)
+        self.answers, self.wording = marker.scheme.conventions[0].exact, marker.wording
+        self._numbers = {self._in_one_form(q): i for i, q in enumerate(marker.questions)}
+        for q, (key, answer) in enumerate(zip(asked, self.answers)):
+            if not math.isfinite(answer):
+                raise ValueError(f"{shown(key)} is {answer}, which no one can work out")
+            if self.question_for(key) != q:
+                remedy = "change a label" if ask is None else "ask for it once"
+                raise ValueError(f"two questions would be called {shown(key)!r}: {remedy}")
+        self.givens, self.definitions = self._givens(), self._definitions()
+        if exam and picture:
+            self._refuse_answers_in(picture)
+        facts = (
+            [x.plain for x in self.givens + self.definitions],
+            asked,
+            marker.writer.lr,
+            self.precision.figures,
+            self.student,
+        )
+        rules = [self.working(q)[0].plain for q in range(len(asked))]
+        self.identity = hashlib.sha256(ascii((facts, rules)).encode()).hexdigest()[:16]
+
+    # The questions
+
+    def _all_keys(self, lr: float | None) -> Iterator[str]:
+        graph, neurons = self.graph, find_neurons(self.graph)
+
+        def in_key(node: Value) -> str:
+            name = graph.names[node]
+            return name if re.fullmatch(r"[\w#]+", name) else f"({name})"
+
+        yield from (graph.names[node] for node in graph.visible if node.op)
+        wanted = [node for node in graph.visible[:-1] if node.requires_grad]
+        variables = [node for node in wanted if not node.op]
+        for node in [node for node in reversed(wanted) if node.op] + variables:
+            delta = graph.name(node).delta().plain
+            is_delta = (
+                node in neurons and re.fullmatch(r"δ[\d_]*", delta) and delta not in graph.by_name
+            )
+            yield delta if is_delta else f"d{in_key(graph.result)}/d{in_key(node)}"
+        weights = [node for node in variables if node.role == "parameter"] or variables
+        yield from (graph.names[w] + "+" for w in weights if lr is not None)
+
+    def _in_one_form(self, question: Question) -> Question:
+        is_gradient = question.kind == "δ" and self.graph.delta_sign > 0
+        return question._replace(kind="derivative") if is_gradient else question
+
+    def question_for(self, key: object) -> int | None:
+        """The number of the question that a key means, however it is spelt."""
+        try:
+            return self._numbers.get(self._in_one_form(self.keys.read(key)))
+        except (TypeError, ValueError):
+            return None
+
+    def parts(self) -> Iterator[tuple[str, str, list[int]]]:
+        """Each part's heading, its task and its questions."""
+        lr = number(self.marker.writer.lr or 0.0, 10)
+        tasks = {
+            "Forward pass": "Find each value.",
+            "Backward pass": "Use the chain rule.",
+            "Update": f"Take one step of gradient descent, with learning rate {lr}.",
+        }
+        for part, (heading, task) in enumerate(tasks.items()):
+            if found := [q for q, x in enumerate(self.marker.scheme.questions) if x.part == part]:
+                yield heading, task, found
+
+    def quantity(self, q: int) -> Text:
+        """What a question asks for. A δ is defined."""
+        name, is_delta = self.marker.name(q), self.marker.questions[q].kind == "δ"
+        gradient = self._signed(q, self.wording.name(self.marker.scheme.questions[q].step))
+        return text.EQUALS.join([name, gradient]) if is_delta else name
+
+    def _signed(self, q: int, formula: Text) -> Text:
+        if self.marker.writer.signs[q] > 0:
+            return formula
+        return text.NEGATIVE.fill(text.BRACKETS.fill(formula) if " " in formula.plain else formula)
+
+    # What is given
+
+    def advice(self, answers: bool) -> str:
+        if answers:
+            return "These are the worked answers. Figures are rounded only for printing."
+        return f"Keep {plural(self.precision.figures, 'significant figure')} as you work."
+
+    def _givens(self) -> list[Text]:
+        """The data, and then the weights. A long number has two figures more than is asked for."""
+        graph, digits = self.graph, max(6, self.precision.figures + 2)
+        leaves = sorted((x for x in graph.visible if not x.op), key=lambda x: x.requires_grad)
+        return [
+            text.EQUALS.join([self.wording.node(x), text.number(graph.only_value(x), digits)])
+            for x in leaves
+        ]
+
+    def _definitions(self) -> list[Text]:
+        """The formulas that no question shows, and the symbols that formulas use."""
+        writer, asked = self.marker.writer, {x.step for x in self.marker.scheme.questions}
+        found = []
+        for step, (kind, node, _, _) in enumerate(writer.meanings):
+            is_named = kind == "probability" or (kind == "value" and node in writer.stops)
+            if is_named and step not in asked and (rule := self.wording.rule(step)):
+                found.append(text.EQUALS.join([self.wording.name(step), rule]))
+        return found + [
+            text.words(_MEANINGS[name]) for name in _MEANINGS if name in writer.functions
+        ]
+
+    def picture(self, answers: bool) -> Picture:
+        gradients = self.graph.gradients if answers else {}
+        shown = {node: x for node, x in gradients.items() if node.requires_grad}
+        return self.own_picture or Picture(GraphDiagram(self.graph, shown, not answers).diagram())
+
+    def _refuse_answers_in(self, picture: Picture) -> None:
+        lines = [line for box in picture.diagram.boxes for line in box.rows]
+        lines += [*picture.diagram.footer, *(arrow.label for arrow in picture.diagram.arrows)]
+        words = " ".join(as_text(run.pieces) for line in lines for run in line)
+        given = {figure(abs(self.graph.value(x))) for x in self.graph.nodes if not x.op}
+        drawn = set(re.findall(r"\d+\.\d+(?:e−?\d+)?", words)) - given
+        for key, answer in zip(self.marker.asked, self.answers):
+            if figure(abs(answer)) in drawn:
+                raise ValueError(
+                    f"the picture shows the answer to {shown(key)}, and an exam holds no answer: "
+                    "draw the model without a sample"
+                )
+
+    # The working
+
+    def figure(self, x: float) -> str:
+        return figure(x) if self.precision.figures <= 4 else number(x, self.precision.figures)
+
+    def working(self, q: int) -> list[Text]:
+        """The rule in names; perhaps again with its local derivatives spelt out; and in numbers."""
+        writer, wording = self.marker.writer, self.wording
+        step = writer.questions[q].step
+        formula, expression = writer.steps[step].formula, wording.expression(step)
+
+        def in_numbers(i: int) -> Text:
+            x = writer.exact[i][0]
+            return text.words(f"({self.figure(x)})" if x < 0 else self.figure(x))
+
+        def spelt_out(i: int) -> Text:
+            local = (
+                wording.expression(i)
+                if writer.meanings[i].top is not writer.y or writer.meanings[i].kind == "direct"
+                else None
+            )
+            return wording.name(i) if local is None else write_factor(local)
+
+        def shortened(x: Variable | float) -> float:
+            return float(self.figure(x.value).replace("−", "-")) if isinstance(x, Variable) else x
+
+        lines = [wording.rule(step) or wording.name(step)]
+        if expression is not None:
+            lines.append(write(substitute(expression, shortened)))
+        elif writer.questions[q].part == 2:
+            node = writer.meanings[step].node
+            gradient = writer.step_of[Question("derivative", node, writer.y)]
+            lines.append(
+                wording.update(
+                    step, in_numbers(writer.step_of[Question("value", node)]), in_numbers(gradient)
+                )
+            )
+        elif wording.rule(step):
+            lines += (
+                wording.chain(formula, spelt_out),
+                wording.chain(formula, in_numbers, text.TIMES),
+            )
+        return [self._signed(q, line) for line in dict.fromkeys(lines)]
+
+    def shown_working(self, q: int, answers: bool) -> list[Text]:
+        """On a blank sheet, only the forward pass has its rules: finding the others is the task."""
+        if answers:
+            return [x for x in self.working(q) if x.plain != self.figure(self.answers[q])]
+        rule = self.wording.rule(self.marker.scheme.questions[q].step)
+        return [rule] if rule and self.marker.scheme.questions[q].part == 0 else []
+
+
+def _worth_naming(graph: GraphView) -> set[Value]:
+    """All but short constants, and unlabelled nodes that fit into their one user's formula."""
+    steps = [node for node in graph.nodes[:-1] if node.op]
+    all_are_asked = not any(node.label for node in steps)
+    named = {graph.result}
+    for node in graph.nodes:
+        is_short = float(f"{graph.value(node):.6g}") == graph.value(node)
+        is_wanted = not node.op or all_are_asked or len(graph.users[node]) > 1
+        if node.label or (is_wanted if node.requires_grad else not is_short):
+            named.add(node)
+    formulas = Formulas(graph, named, LONGEST, DEEPEST)
+    for node in reversed(graph.nodes):
+        if node in named and (definition := formulas.definition(node)) is not None:
+            named.update(x.node for x in variables_in(definition))
+    return named
