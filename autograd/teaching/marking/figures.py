@@ -119,5 +119,5 @@ class Precision(NamedTuple):
 
 
 def _nearly_most(counts: list[int]) -> int:
-    """The greatest, leaving out the top tenth."""
-    return sorted(counts, reverse=True)[len(counts) // 10]
+    """The greatest, leaving out one in 25, such as 0.09996 rounded to 0.1000."""
+    return sorted(counts, reverse=True)[len(counts) // 25]

@@ -19,6 +19,7 @@ MANY_SLIPS = 5  # after more than this the search stays nearby, so that nonsense
 MOST_CAUSES = 12
 # Beside 1 for a common mistake: the odds of a step done properly, and of a slip of no known kind.
 ODDS_OF_RIGHT, ODDS_OF_UNKNOWN = 100.0, 0.1
+ODDS_OF_SHORT = 2.0  # of a right figure that is shorter than the rest
 ODDS_OF_EARLIER = 0.4  # of a mistake in an unwritten step, beside the same in the figure's own
 SURE = 0.75  # the share of the odds at which the digits single a mistake out
 
@@ -224,7 +225,7 @@ class Working:
         if self.is_allowed(q):
             odds_of_right = ODDS_OF_RIGHT * self.fit(q, self.expected[q], unit)
         elif is_short and not self.precision.is_stated:
-            odds_of_right = ODDS_OF_RIGHT / last_place
+            odds_of_right = ODDS_OF_SHORT / last_place
         found, steps_searched = self.search(q, NEARBY if odds_of_right else most_searched)
         for way in found:
             if not way.variant.mistake and (mark := by_route(*way.result, 1)):

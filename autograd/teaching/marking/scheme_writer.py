@@ -13,7 +13,7 @@ from ...engine import Value
 from ...numerics.operation import Operation
 from ...numerics.wide import float_slopes
 from ..model import forms
-from ..model.formulas import Formulas
+from ..model.formulas import Formulas, Site
 from ..model.graph import name_of
 from ..model.neurons import Neuron, find_neurons
 from ..model.paths import Paths
@@ -146,12 +146,14 @@ class SchemeWriter:
 
     def _write_slopes(self, node: Value, places: list[int]) -> Iterator[int]:
         assert node.op
+        site = Site(self.formulas, node)
+        for k in range(site.n_logits if name_of(node) in forms.OF_LOGITS else 0):
+            self.encode(site.p(k))  # a variant may use any probability, and can add no step
         expressions, relations = self.formulas.slopes(node, places)
         exact = float_slopes(node.op, node.seen) if name_of(node) in forms.SLOPES else None
         for place, expression in zip(places, expressions):
             if relations or name_of(node) == "relu":  # the student's figures choose the branch
-                operands = (self.formulas.operand(node, i, 0) for i in range(len(node.seen)))
-                expression = Call(node.op, tuple(operands), place)
+                expression = Call(node.op, tuple(map(site.x, range(len(node.seen)))), place)
             meaning = Question("slope", node.operands[place], node)  # type: ignore[arg-type]
             step = self.add(
                 meaning, self.encode(expression), False, exact[place] if exact else None

@@ -1,7 +1,7 @@
 """Simulated students. They work exercises with a textbook's formulas, and know no graph.
 
-`python tests/teaching/marking/students.py 100000 100` prints the table in docs/marking.md, from
-100 sheets of each exercise, starting at seed 100000. Tune the marker on seeds below that only.
+`python tests/teaching/marking/students.py 200000 100` prints the table in docs/marking.md, from
+100 sheets of each exercise, starting at seed 200000. Tune the marker on lower seeds only.
 """
 
 import math

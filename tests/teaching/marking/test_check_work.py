@@ -1,4 +1,5 @@
 import math
+import random
 import sys
 
 import numpy as np
@@ -453,6 +454,52 @@ def test_a_report_is_saved_with_typeset_names(tmp_path):
     loss = examples.worked_example(notation="nielsen").loss
     ag.check_work(loss, {"δ3_1": -0.0901}).save(tmp_path / "marks.html")
     assert "δ<sup>3</sup><sub>1</sub>" in (tmp_path / "marks.html").read_text("utf-8")
+
+
+def test_students_who_take_e_as_2_718_pass(monkeypatch):
+    monkeypatch.setitem(students.ACTIVATE, "sigmoid", lambda z: 1 / (1 + 2.718**-z))
+    habits = {"precision": ("figures", 4), "carries": "the figure", "cuts_off": False}
+    counts = students.tally(students.correct, range(40), [students.network], **habits)
+    assert counts["passes"] >= 39 and counts["is accused"] == 0
+
+
+OPERATIONS = [
+    *[lambda x, y: x + y, lambda x, y: x - 2 * y, lambda x, y: x * y, ag.maximum, ag.minimum],
+    *[lambda x, y: x / (y * y + 1), lambda x, y: (x * x + 1) ** y.tanh(), lambda x, y: x.relu()],
+    *[
+        lambda x, y: abs(x).sigmoid(),
+        lambda x, y: ag.where(x > y, x.sin(), y),
+        lambda x, y: ag.erf(x),
+    ],
+    *[lambda x, y: ag.softmax([x, y, 0.5])[1], lambda x, y: ag.logsumexp([x, y, x])],
+    *[
+        lambda x, y: losses.cross_entropy([x, y], 0),
+        lambda x, y: ag.clip(x, -0.5, 0.5) + (2 * y).detach(),
+    ],
+    *[lambda x, y: losses.binary_cross_entropy(x, 1), lambda x, y: ag.dot([x, y], [y, 3])],
+]
+
+
+@pytest.mark.parametrize("seed", range(8, 24))
+def test_exact_answers_are_the_engines_on_any_graph(seed):
+    rng = random.Random(seed)
+    nodes = [Value(rng.uniform(-2, 2), f"x{i}") for i in range(3)]
+    for i in range(12):
+        node = rng.choice(OPERATIONS)(rng.choice(nodes[-3:]), rng.choice(nodes))
+        nodes.append(node.named(f"n{i}") if rng.random() < 0.6 and not node.label else node)
+    y = ag.sum(nodes[-3:]).named("L")
+    named = [node for node in ag.engine.topological_sort(y) if node.label and node.requires_grad]
+    claims = {node.label: node.data for node in named}
+    for top in y, *rng.sample(named, 3):
+        bottoms = rng.sample(named, 3)
+        claims |= {
+            f"d{top.label}/d{x.label}": g for x, g in zip(bottoms, ag.gradients(top, bottoms))
+        }
+    report = ag.check_work(y, claims)
+    assert [row.exact for row in report.rows] == pytest.approx(list(claims.values()), abs=1e-12)
+    assert ag.check_work(y, {key: rng.random() for key in claims}, lr=0.1)._repr_html_()
+    sheet = ag.worksheet(y, 0.1)
+    assert sheet.check(sheet.key).ok and ag.check_work(y, sheet.key, 0.1).ok
 
 
 def test_a_derivative_between_unrelated_nodes_is_zero():

@@ -338,10 +338,13 @@ def simulated_answers(trial, sheet, rng):
 
 
 def test_the_page_and_check_agree_on_1000_sheets(page):
-    rng, seen = random.Random(0), set()
+    rng, seen, deep = random.Random(0), set(), students.deep_network
+    exercises = [exercise for exercise in students.EXERCISES if exercise is not deep]
     for seed in range(20):
         precision = "figures", 3 + seed % 2
-        trial = students.Trial(students.EXERCISES[seed // 2 % 6], seed, precision=precision)
+        trial = students.Trial(
+            exercises[seed // 2 % 5] if seed else deep, seed, precision=precision
+        )
         keys = list(ag.worksheet(trial.y, trial.lr).key)
         ask = rng.sample(keys, 8) if seed % 4 in (0, 3) else None
         sheet = ag.worksheet(
