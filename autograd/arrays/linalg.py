@@ -10,21 +10,42 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine import Scalar, Value
-from ..functions.lookup import take
 from ..functions.vectors import dot, sum
 from ..operations import divide, log, sqrt
 from ..rules.choices import absolute, detach
+from ..rules.probabilities import largest
 from ..rules.rounding import sign
 from .advice import unsupported
-from .ordering import place_of_largest
 from .products import Axes, along, axes_of, matmul
-from .scalars import Objects, as_objects, choose, is_exceptional
+from .scalars import (
+    Objects,
+    as_numbers,
+    as_objects,
+    choose,
+    is_exceptional,
+    is_finite,
+    is_traced,
+    negation,
+)
 
 Matrix = list[list[Scalar]]
 
 
 def _less_products(x: Scalar, left: Sequence[Scalar], right: Sequence[Scalar]) -> Scalar:
     return x - dot(left, right) if left else x
+
+
+def _pivot_row(rows: Matrix, sizes: list[Scalar]) -> tuple[list[Scalar], list[Scalar]]:
+    """The first row of the largest size, and for each row whether it is that one."""
+    if not is_traced(sizes):
+        best = int(np.argmax(as_numbers(sizes)))
+        return rows[best], [i == best for i in range(len(rows))]
+    # Compiled code cannot index, so it multiplies by a vector that is 1 at that row, and else 0.
+    top = largest(*sizes)
+    ranks = [choose(size < top, -math.inf, -float(i)) for i, size in enumerate(sizes)]
+    first = largest(*ranks)
+    is_pivot: list[Scalar] = [first == -float(i) for i in range(len(rows))]
+    return [dot(is_pivot, column) for column in zip(*rows)], is_pivot
 
 
 def _eliminate(rows: Matrix) -> tuple[Matrix, list[Scalar]]:
@@ -44,22 +65,23 @@ def _eliminate(rows: Matrix) -> tuple[Matrix, list[Scalar]]:
             0.0 if used is True else _less_products(row[k], row[width:], column)
             for row, used in zip(rows, is_used)
         ]
-        best = place_of_largest(
-            [choose(used, -1.0, absolute(x)) for used, x in zip(is_used, rests)]
-        )
+        sizes = [choose(used, -1.0, absolute(x)) for used, x in zip(is_used, rests)]
         signs: list[Scalar] = [1.0]
         for used in is_used:  # each unused row that the pivot's row passes changes the sign
             signs.append(choose(used, signs[-1], -signs[-1]))
-        parity, pivot, *row = take([[s, x, *r] for s, x, r in zip(signs, rests, rows)], best)
+        candidates = [[s, x, *r] for s, x, r in zip(signs, rests, rows)]
+        (parity, pivot, *row), is_pivot = _pivot_row(candidates, sizes)
         column.append(pivot)
         factors += parity, pivot
         if is_exceptional(pivot == 0):
             break
         for j in range(k + 1, width):
             columns[j].append(_less_products(row[j], row[width:], columns[j]))
-        is_used = [choose(best == i, True, used) for i, used in enumerate(is_used)]
+        is_used = [now is True or choose(now, 1.0, used) for now, used in zip(is_pivot, is_used)]
         for row, rest, used in zip(rows, rests, is_used):
             row.append(0.0 if used is True else rest / pivot)
+    else:  # 0 × ∞ would spoil a row that compiled code picks, and any ∞ or NaN reaches these
+        is_exceptional(negation(is_finite(sum([column[-1] for column in columns]))))
     return columns, factors
 
 

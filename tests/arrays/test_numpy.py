@@ -108,6 +108,23 @@ def test_singular_matrices(wrap):
             f(np.ones((2, 2)))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_compiled_elimination_agrees_with_numpy():
+    """With ties, zeros and entries that are not finite, all through one program."""
+
+    def solved(A, b):
+        return np.linalg.solve(A, b), *np.linalg.slogdet(A)
+
+    compiled, rng = ag.jit(solved), np.random.default_rng(0)
+    compiled.lower(np.eye(3), np.ones(3))  # which raises an error if it does not compile
+    entries = [0.0, 1.0, -1.0, 2.0, -2.0] * 8 + [np.inf, np.nan]
+    for _ in range(200):
+        A, b = rng.choice(entries, (3, 3)), rng.choice(entries, 3)
+        if np.linalg.slogdet(A)[0] != 0:  # whether a pivot is exactly 0 is a matter of rounding
+            found, expected = np.hstack(compiled(A, b)), np.hstack(solved(A, b))
+            np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
 def test_a_product_is_one_node_an_entry():
     A, x = ag.array([[Value(1), 2, 3], [4, Value(5), 6]]), np.array([1.0, 10.0, 100.0])
     for y in A @ x, np.dot(A, x), A.dot(x), np.einsum("ij,j", A, x), x @ A.T:
