@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from autograd.compiler import passes
 from autograd.compiler.ir import evaluate as evaluating
 from autograd.compiler.ir import program as programs
-from autograd.compiler.ir.evaluate import evaluate
+from autograd.compiler.ir.evaluate import evaluate_program
 from autograd.compiler.ir.program import UNIFORM, Program, Scan
 
 EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -2.0, math.inf, -math.inf, math.nan]
@@ -45,7 +45,7 @@ def running_sum(reverse):
     return program.with_sinks([program.new("final", scan, position=0), first])
 
 
-@pytest.mark.parametrize("module", [programs, evaluating, passes.simplify.__module__])
+@pytest.mark.parametrize("module", [programs, evaluating, passes.simplify_program.__module__])
 def test_the_examples(module):
     module = pytest.importorskip(module) if isinstance(module, str) else module
     failed, tried = doctest.testmod(module)
@@ -59,7 +59,7 @@ def test_a_common_subexpression_is_one_instruction():
 
 @pytest.mark.parametrize(("reverse", "first"), [(False, 100.0), (True, 150.0)])
 def test_the_evaluator_runs_a_scan(reverse, first):
-    assert evaluate(running_sum(reverse), [100.0], [10.0]) == ([160.0, first], {})
+    assert evaluate_program(running_sum(reverse), [100.0], [10.0]) == ([160.0, first], {})
 
 
 def test_the_evaluator_adds_up_totals_and_outer_products():
@@ -67,7 +67,7 @@ def test_the_evaluator_adds_up_totals_and_outer_products():
     x, y = program.new_leaves("input", 2)
     program.new("outer", x, x, y, position=1)
     program.new("total", y, position=2)
-    assert evaluate(program, [3.0, 5.0]) == ([], {1: 9.0, 2: 20.0})
+    assert evaluate_program(program, [3.0, 5.0]) == ([], {1: 9.0, 2: 20.0})
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_the_evaluator_adds_up_totals_and_outer_products():
     ],
 )
 def test_simplify(expression, expected):
-    assert str(passes.simplify(build(expression))) == expected
+    assert str(passes.simplify_program(build(expression))) == expected
 
 
 def test_a_pass_reaches_into_a_scans_step():
@@ -120,7 +120,7 @@ expressions = st.recursive(
 @given(expressions, st.sampled_from([*EDGES, 0.3]), st.sampled_from([*EDGES, -1.7]))
 def test_a_pass_keeps_the_results_and_leaves_its_argument_alone(each_pass, expression, x, w):
     for program in build(expression), running_sum(reverse=True):
-        text, (expected, _) = str(program), evaluate(program, [x], [w])
-        found, _ = evaluate(each_pass(program), [x], [w])
+        text, (expected, _) = str(program), evaluate_program(program, [x], [w])
+        found, _ = evaluate_program(each_pass(program), [x], [w])
         np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-14)
         assert str(program) == text

@@ -12,7 +12,7 @@ from test_training import assert_both_ways_agree
 
 import autograd as ag
 from autograd import Value, nn
-from autograd.compiler.plan.kernels import Loop
+from autograd.compiler.plan.kernels import ScanLoop
 
 DATA = np.sin(np.arange(30.0))
 
@@ -112,9 +112,9 @@ def test_compiled_loops_give_the_plain_loops_answers(f, transform, plans):  # no
     g = transform(f)
     single, expected = ag.jit(g), [g(point) for point in POINTS]
     np.testing.assert_allclose([single(p) for p in POINTS], expected, rtol=1e-9, atol=1e-13)
-    assert kernels(plans[-1], Loop)
+    assert kernels(plans[-1], ScanLoop)
     np.testing.assert_allclose(ag.vmap(g)(POINTS * 9), expected * 9, rtol=1e-9, atol=1e-13)
-    assert kernels(plans[-1], Loop)
+    assert kernels(plans[-1], ScanLoop)
 
 
 @settings(max_examples=10)
@@ -153,7 +153,7 @@ def test_long_ys_are_there_when_they_are_used():
 
 def test_a_count_in_the_carry_does_not_unroll_the_loop(plans):  # noqa: F811
     f = ag.jit(lambda k: ag.scan(lambda c, _: ((c[0] + 1, c[1] + k), None), (0, 0), length=999)[0])
-    assert repr(f(0.5)) == "(999, 499.5)" and kernels(plans[-1], Loop)
+    assert repr(f(0.5)) == "(999, 499.5)" and kernels(plans[-1], ScanLoop)
 
 
 def test_integers_in_the_carry_that_turn_into_floats_late():
@@ -239,7 +239,7 @@ def test_a_scan_trains(batch, plans):  # noqa: F811
     assert_both_ways_agree(
         Recurrent(), rng.normal(size=(20, 8)), rng.normal(size=20), batch_size=batch
     )
-    assert any(kernels(plan, Loop) for plan in plans)
+    assert any(kernels(plan, ScanLoop) for plan in plans)
 
 
 class Forgetful(Recurrent):

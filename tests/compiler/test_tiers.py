@@ -14,7 +14,7 @@ import autograd as ag
 from autograd import Value
 from autograd.compiler.emit import machine
 from autograd.compiler.emit.instructions import FOLDS, INSTRUCTIONS
-from autograd.compiler.ir.evaluate import evaluate
+from autograd.compiler.ir.evaluate import evaluate_program
 from autograd.compiler.ir.program import Program
 from autograd.compiler.runtime import tiers, workers
 from autograd.numerics.operation import OPERATIONS
@@ -43,7 +43,9 @@ def test_every_operation_means_what_the_evaluator_says(tier):
         if abs(point[0]) != 1e300 or abs(point[1]) != 1e300:
             array[start:middle] = point
             run()
-            np.testing.assert_allclose(array[middle:end], evaluate(program, point)[0], rtol=1e-13)
+            np.testing.assert_allclose(
+                array[middle:end], evaluate_program(program, point)[0], rtol=1e-13
+            )
 
 
 @pytest.mark.parametrize("tier", TIERS[:2])

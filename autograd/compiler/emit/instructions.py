@@ -96,7 +96,7 @@ INSTRUCTIONS: dict[str, Callable[..., Register]] = {
     ">=": _comparison(operator.ge),
     "==": _comparison(Register.equals),
     **{op: functools.partial(_reduction, op) for op in FOLDS},
-    **{op: getattr(vector_math, op) for op in POLYNOMIALS},
+    **{op: getattr(vector_math, f"write_{op}") for op in POLYNOMIALS},
 }
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .instructions import FOLDS, INSTRUCTIONS
-from .ir import Module
+from .ir import LlvmModule
 
 
 def write_interpreter(operations: Sequence[tuple[str, int]]) -> str:
@@ -14,7 +14,7 @@ def write_interpreter(operations: Sequence[tuple[str, int]]) -> str:
     Each instruction of the tape holds the number of its operation, the address of its result, and
     where its operands' addresses start and stop in `operands`.
     """
-    module = Module()
+    module = LlvmModule()
     with module.function("interpret", "ptr", "ptr", "ptr", "i64", hot=True) as code:
         numbers, tape, operands, length = code.arguments
         with code.loop(0, length) as i:

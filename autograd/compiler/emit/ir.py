@@ -24,7 +24,7 @@ def is_llvm_15() -> bool:
     return bool(binding().llvm_version_info < (16,))
 
 
-def vector(lanes: int, element: str = "double") -> str:
+def vector_type(lanes: int, element: str = "double") -> str:
     """The name of a type."""
     return element if lanes == 1 else f"<{lanes} x {element}>"
 
@@ -50,7 +50,9 @@ class Register:
 
     def _compare(self, for_floats: str, for_ints: str, other: Operand) -> Register:
         op = f"fcmp {for_floats}" if self.is_float else f"icmp {for_ints}"
-        return self.code.pure(vector(self.lanes, "i1"), f"{op} {self}, {self.like(other).name}")
+        return self.code.pure(
+            vector_type(self.lanes, "i1"), f"{op} {self}, {self.like(other).name}"
+        )
 
     # fmt: off
     def __add__(self, other: Operand) -> Register: return self._arithmetic("fadd", "add", other)
@@ -79,7 +81,7 @@ class Register:
 
     def select(self, yes: Operand, no: Operand) -> Register:
         """`yes` in the lanes where this condition holds, else `no`."""
-        zero = self.code.constant(0.0, vector(self.lanes))
+        zero = self.code.constant(0.0, vector_type(self.lanes))
         model = next(x for x in (yes, no, zero) if isinstance(x, Register))
         return self.code.pure(model.type, f"select {self}, {model.like(yes)}, {model.like(no)}")
 
@@ -106,7 +108,7 @@ class Register:
 
     def reinterpret(self) -> Register:
         """The same bits: doubles as integers, or integers as doubles."""
-        return self.cast("bitcast", vector(self.lanes, "i64" if self.is_float else "double"))
+        return self.cast("bitcast", vector_type(self.lanes, "i64" if self.is_float else "double"))
 
     def any(self) -> Register:
         """Whether this condition holds in any lane."""
@@ -120,14 +122,16 @@ class Register:
 
     def shuffle(self, other: Register, picks: Sequence[int]) -> Register:
         """A vector of some lanes, counted through this one and then the other."""
-        mask = f"{vector(len(picks), 'i32')} <{', '.join(f'i32 {i}' for i in picks)}>"
-        return self.code.pure(vector(len(picks)), f"shufflevector {self}, {other}, {mask}")
+        mask = f"{vector_type(len(picks), 'i32')} <{', '.join(f'i32 {i}' for i in picks)}>"
+        return self.code.pure(vector_type(len(picks)), f"shufflevector {self}, {other}, {mask}")
 
     def broadcast(self, lanes: int) -> Register:
         """A number in every lane. A vector stays as it is."""
         if lanes == self.lanes:
             return self
-        first = self.code.pure(type := vector(lanes), f"insertelement {type} poison, {self}, i32 0")
+        first = self.code.pure(
+            type := vector_type(lanes), f"insertelement {type} poison, {self}, i32 0"
+        )
         return first.shuffle(first, [0] * lanes)
 
     def fold_lanes(self, join: Callable[[Register, Register], Register]) -> Register:
@@ -180,7 +184,7 @@ class Code:
     or a branch: put a new register in the list, and it is joined up with the old one.
     """
 
-    def __init__(self, module: Module, types: Sequence[str]) -> None:
+    def __init__(self, module: LlvmModule, types: Sequence[str]) -> None:
         self.module = module
         self.arguments = [Register(self, type, f"%a{i}") for i, type in enumerate(types)]
         self.lines, self._block = ["entry:"], "%entry"
@@ -294,7 +298,7 @@ def _phi(x: Register, x_block: str, y: Register, y_block: str) -> str:
     return f"phi {x.type} [{x.name}, {x_block}], [{y.name}, {y_block}]"
 
 
-class Module:
+class LlvmModule:
     """Some functions. `str(module)` is the text that LLVM reads."""
 
     def __init__(self) -> None:

@@ -7,23 +7,23 @@ import functools
 import operator
 from collections.abc import Iterator, Sequence
 
-from ..plan.kernels import Kernel, Load, Loop, Map, Matmul, Reduce, Series, Transpose
+from ..plan.kernels import Kernel, Load, Map, Matmul, Reduce, ScanLoop, Series, Transpose
 from ..plan.memory import STOP
 from ..plan.plan import Plan
 from .instructions import FOLDS, INSTRUCTIONS, write_what_is_ready
-from .ir import Code, Module, Operand, Register, vector
+from .ir import Code, LlvmModule, Operand, Register, vector_type
 
 _SIGNATURE = "ptr", "ptr", "ptr", "ptr", "i64", "i64"  # work, shared, totals, table, samples, t
 _FEW_KERNELS = 4  # so few that all of them are worth LLVM's full care
 
 
-def write_steps(module: Module, plan: Plan) -> None:
+def write_steps(module: LlvmModule, plan: Plan) -> None:
     """Define `@steps`, which takes a tile of samples through the steps that its table lists.
 
     Its last argument, t, counts the steps of the scan that it is in.
     """
     for k, kernel in enumerate(plan.kernels):
-        hot = len(plan.kernels) <= _FEW_KERNELS or isinstance(kernel, Matmul | Loop)
+        hot = len(plan.kernels) <= _FEW_KERNELS or isinstance(kernel, Matmul | ScanLoop)
         with module.function(f"kernel{k}", *_SIGNATURE, hot=hot) as code:
             _write(kernel, _Context(code, plan))
     pointers = ", ".join(f"ptr @kernel{k}" for k in range(len(plan.kernels)))
@@ -85,16 +85,16 @@ class _Context:
     def load(self, work: Register, address: Operand, lanes: int, broadcast: bool) -> Register:
         if broadcast:
             return self.shared.load(address).broadcast(lanes)
-        return work.load(address, vector(lanes))
+        return work.load(address, vector_type(lanes))
 
     def first_lanes(self, count: Register, lanes: int) -> Register:
         """True in the first `count` lanes."""
         numbers = ", ".join(f"double {i}.0" for i in range(lanes))
         limit = count.cast("sitofp", "double").broadcast(lanes)
-        return Register(self.code, vector(lanes), f"<{numbers}>") < limit
+        return Register(self.code, vector_type(lanes), f"<{numbers}>") < limit
 
     @contextlib.contextmanager
-    def scanning(self, loop: Loop, carry: list[Register]) -> Iterator[Register]:
+    def scanning(self, loop: ScanLoop, carry: list[Register]) -> Iterator[Register]:
         length = self.header(0)
         with self.code.loop(0, length, carried=carry) as i:
             return_if_stopped(self.shared)
@@ -113,13 +113,13 @@ def _map(kernel: Map, at: _Context) -> None:
     at.shared = at.shared.at(source)
     totals = [line.column for line in kernel.lines if line.op == "total"]
     with at.rows(2, kernel.width) as row:
-        sums = [code.constant(-0.0, vector(lanes))] * len(totals)
+        sums = [code.constant(-0.0, vector_type(lanes))] * len(totals)
         with at.vectors(carried=sums) as (first, work):
             values: dict[int | str | Load, Register] = {}
             for i, (op, operands, column) in enumerate(kernel.lines):
                 for x in operands:
                     if isinstance(x, str):
-                        values[x] = code.constant(float(x), vector(lanes))
+                        values[x] = code.constant(float(x), vector_type(lanes))
                     elif isinstance(x, Load) and x.gather:
                         numbers = [at.shared.load(row.entry(x.column + k)) for k in range(lanes)]
                         values[x] = code.vector_of(numbers)
@@ -148,7 +148,7 @@ def _reduce(kernel: Reduce, at: _Context) -> None:
     code, lanes, sides, vectors = at.code, kernel.lanes, len(kernel.broadcast), at.header(0)
     start, fold = FOLDS[kernel.op]
     with at.rows(1, vectors * sides + 2) as row, at.vectors() as (_, work):
-        so_far = [code.constant(start, vector(lanes))]
+        so_far = [code.constant(start, vector_type(lanes))]
         with code.loop(0, vectors, carried=so_far) as k:
             term = [
                 at.load(work, row.entry(k * sides + (2 + side)), lanes, broadcast)
@@ -175,10 +175,10 @@ def _matmul(kernel: Matmul, at: _Context) -> None:
             b_step = c_step = code.constant(plan.stride)
         with code.loop(0, panels) as panel:
             b, results = at.work.at(panel * b_step), c.at(panel * c_step)
-            sums = [code.constant(-0.0, vector(lanes))] * height
+            sums = [code.constant(-0.0, vector_type(lanes))] * height
             with code.loop(0, depth * (height + 1), height + 1, sums) as k:
                 term = row.at(k + height, "i32")
-                x = b.load(term.entry(0), vector(lanes))
+                x = b.load(term.entry(0), vector_type(lanes))
                 for r in range(height):
                     sums[r] = a.load(term.entry(1 + r)).broadcast(lanes).times_plus(x, sums[r])
             for r in range(height):
@@ -190,13 +190,13 @@ def _transpose(kernel: Transpose, at: _Context) -> None:
     with at.rows(0, 5) as row:
         target, *sources = (at.work.at(row.entry(k)) for k in range(5))
         with at.code.loop(0, at.samples, 4) as s:
-            block = [source.load(lane_of(s, at.plan), vector(4)) for source in sources]
+            block = [source.load(lane_of(s, at.plan), vector_type(4)) for source in sources]
             for k, numbers in enumerate(transposed(block)):
                 target.store((s + k) * at.plan.target.wide, numbers)
 
 
 @_write.register
-def _loop(kernel: Loop, at: _Context) -> None:
+def _loop(kernel: ScanLoop, at: _Context) -> None:
     if not kernel.inline:
         with at.scanning(kernel, []) as t:
             tables = at.table.at(2, "i32")

@@ -7,25 +7,25 @@ from typing import Literal, NamedTuple
 
 from ..plan.memory import PACK
 from ..plan.plan import Plan
-from .ir import Module, Register, vector
+from .ir import LlvmModule, Register, vector_type
 from .kernels import lane_of, return_if_stopped, transposed, write_steps
 from .threads import Job, write_take_tasks
 
 
-class Table(NamedTuple):
+class RowTable(NamedTuple):
     """Rows of numbers. In order, the tables' columns are a program's inputs and outputs."""
 
     width: int
     use: Literal["read", "read shuffled", "write"]
 
 
-def write_rows(plan: Plan, tables: Sequence[Table]) -> Module:
+def write_rows(plan: Plan, tables: Sequence[RowTable]) -> LlvmModule:
     """Define `@part(job, work, k)`, and `@rows(job, work)`, which runs every part.
 
     If the program has outputs, the last is a check, and has no table. The rows where it is not 0
     are listed, and `@rows` gives their number.
     """
-    module = Module()
+    module = LlvmModule()
     write_steps(module, plan)
     write_take_tasks(module)
     with module.function("part", "ptr", "ptr", "i64", hot=len(plan.kernels) == 1) as code:
@@ -53,7 +53,7 @@ def _list_failures(job: Job, plan: Plan, slot: int, first: Register, samples: Re
     with code.loop(0, samples, lanes) as s:
         checks = job.work.at(lane_of(s, plan) + slot * lanes)
         with (
-            code.when(checks.load(0, vector(lanes)).differs(0.0).any()),
+            code.when(checks.load(0, vector_type(lanes)).differs(0.0).any()),
             code.loop(0, (samples - s).at_most(lanes)) as k,
             code.when(checks.load(k).differs(0.0)),
         ):
@@ -61,7 +61,12 @@ def _list_failures(job: Job, plan: Plan, slot: int, first: Register, samples: Re
 
 
 def _copy_tables(
-    job: Job, plan: Plan, tables: Sequence[Table], first: Register, samples: Register, inwards: bool
+    job: Job,
+    plan: Plan,
+    tables: Sequence[RowTable],
+    first: Register,
+    samples: Register,
+    inwards: bool,
 ) -> None:
     slots = job.work
     for k, table in enumerate(tables):
@@ -73,7 +78,7 @@ def _copy_tables(
 def _copy(
     job: Job,
     plan: Plan,
-    table: Table,
+    table: RowTable,
     data: Register,
     slots: Register,
     first: Register,
@@ -91,7 +96,7 @@ def _copy(
     def copy(items: list[Register], places: list[Register], whole: int = 0) -> None:
         """Transpose a block or, if it is one `whole` vector of that size, just move it."""
         sources, targets = (places, items) if table.use == "write" else (items, places)
-        block = [source.load(0, vector(whole or len(targets))) for source in sources]
+        block = [source.load(0, vector_type(whole or len(targets))) for source in sources]
         # Backwards, so that the last row's own numbers overwrite a spare lane's.
         for target, numbers in [*zip(targets, block if whole else transposed(block))][::-1]:
             target.store(0, numbers)

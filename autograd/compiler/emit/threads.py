@@ -6,7 +6,7 @@ until the job is done. Which thread takes a task has no effect on the result.
 
 from __future__ import annotations
 
-from .ir import Code, Module, Operand, Register
+from .ir import Code, LlvmModule, Operand, Register
 
 # Python and the threads share a job: a block of 64-bit words, each a number or an address.
 _SIGNALS = "done", "offered", "claimed", "finished"  # each has a cache line to itself
@@ -77,7 +77,7 @@ class Job:
         code.call("i64", "@take_tasks", self.words, self.work, WORD["finished"], self["offered"])
 
 
-def write_take_tasks(module: Module) -> None:
+def write_take_tasks(module: LlvmModule) -> None:
     """Define `@take_tasks(job, work, word, limit)`, which runs until that word is at the limit."""
     with module.function("take_tasks", "ptr", "ptr", "i64", "i64") as code:
         job, (word, limit), spins = Job(code), code.arguments[2:], [code.constant(0)]

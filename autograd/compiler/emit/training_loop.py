@@ -11,8 +11,8 @@ from typing import NamedTuple
 from ..ir.program import Program
 from ..plan.plan import Plan
 from .instructions import write_what_is_ready
-from .ir import Operand, Register, vector
-from .rows import Table, write_rows
+from .ir import Operand, Register, vector_type
+from .rows import RowTable, write_rows
 from .threads import Job
 
 
@@ -37,7 +37,7 @@ def write_training(training: Training) -> str:
     """Define `@train(job, work)`, which gives the first step that failed, or else `last`."""
     plan, n_keys = training.plan, training.n_keys
     width = plan.program.counts["input"] - n_keys
-    module = write_rows(plan, [Table(width, "read shuffled"), Table(n_keys, "read")])
+    module = write_rows(plan, [RowTable(width, "read shuffled"), RowTable(n_keys, "read")])
     is_much_of_a_step = plan.lanes == 1 or training.updates_in_parallel
     with module.function("update", "ptr", "ptr", "i64", hot=is_much_of_a_step) as code:
         _update(Job(code), training)
@@ -87,10 +87,10 @@ def _update(job: Job, training: Training) -> None:
     values = {i: code.constant(x, "double") for i, x in rule.constants.items()}
     values |= zip(rule.find("shared"), [own_step, rate])
     write_what_is_ready(rule, values)
-    not_finite = [code.constant(0, vector(lanes, "i64"))]
+    not_finite = [code.constant(0, vector_type(lanes, "i64"))]
     with code.loop(start, stop, lanes, not_finite) as i:
-        parameter, *remembered = (column.load(i, vector(lanes)) for column in columns)
-        gradient = _collect(job, training, i, vector(lanes)) * scale
+        parameter, *remembered = (column.load(i, vector_type(lanes)) for column in columns)
+        gradient = _collect(job, training, i, vector_type(lanes)) * scale
         values |= zip(rule.find("input"), [parameter, gradient, *remembered])
         write_what_is_ready(rule, values)
         for column, output in zip(columns, rule.find("output")):

@@ -5,7 +5,6 @@ The coefficients are fits by `mpmath.chebyfit`, at 50 digits, of the function na
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 
@@ -57,10 +56,10 @@ def lane_by_lane(name: str, *xs: Register) -> Register:
 
 def _for_vectors(function: Unary) -> Unary:
     """One number goes to the C library, as it does in the engine."""
+    name = function.__name__.removeprefix("write_")
 
-    @functools.wraps(function)
     def either(x: Register) -> Register:
-        return lane_by_lane(function.__name__, x) if x.lanes == 1 else function(x)
+        return lane_by_lane(name, x) if x.lanes == 1 else function(x)
 
     return either
 
@@ -103,19 +102,19 @@ def _any_sign(x: Register) -> tuple[Register, Register]:
 
 
 @_for_vectors
-def exp(x: Register) -> Register:
+def write_exp(x: Register) -> Register:
     """eˣ."""
     return _any_sign(x)[0]
 
 
 @_for_vectors
-def expm1(x: Register) -> Register:
+def write_expm1(x: Register) -> Register:
     """eˣ − 1."""
     return x.equals(0.0).select(x, (x > 40.0).select(*_any_sign(x)))
 
 
 @_for_vectors
-def log(x: Register) -> Register:
+def write_log(x: Register) -> Register:
     """log x, as k · ln 2 + log(1 + f)."""
     tiny = x < 2.0**-1022
     bits = tiny.select(x * 2.0**54, x).reinterpret()
@@ -134,38 +133,38 @@ def log(x: Register) -> Register:
 
 
 @_for_vectors
-def log1p(x: Register) -> Register:
+def write_log1p(x: Register) -> Register:
     """log(1 + x), with a correction for what that sum rounds away."""
     whole = x + 1.0
     lost = ((x > -1.0) & (x < 2.0**53)).select((x - (whole - 1.0)) / whole, 0.0)
-    return whole.equals(1.0).select(x, log(whole) + lost)
+    return whole.equals(1.0).select(x, write_log(whole) + lost)
 
 
 @_for_vectors
-def tanh(x: Register) -> Register:
+def write_tanh(x: Register) -> Register:
     """tanh x, from expm1(−2|x|), which cannot overflow."""
     m = _decaying(abs(x) * -2.0)[1]
     return (m / (m + 2.0)).intrinsic("copysign", x)
 
 
-def sech2(x: Register) -> Register:
-    """1 / cosh² x, from the same exponential as `tanh`."""
-    small = exp(abs(x) * -2.0) if x.lanes == 1 else _decaying(abs(x) * -2.0)[0]
+def write_sech2(x: Register) -> Register:
+    """1 / cosh² x, from the same exponential as `write_tanh`."""
+    small = write_exp(abs(x) * -2.0) if x.lanes == 1 else _decaying(abs(x) * -2.0)[0]
     return small * 4.0 / small.times_plus(small + 2.0, 1.0)
 
 
 def _small(x: Register) -> Register:
-    return exp(-abs(x)) if x.lanes == 1 else _decaying(-abs(x))[0]
+    return write_exp(-abs(x)) if x.lanes == 1 else _decaying(-abs(x))[0]
 
 
-def sigmoid(x: Register) -> Register:
+def write_sigmoid(x: Register) -> Register:
     """1 / (1 + e⁻ˣ)."""
     return (x > 0.0).select(1.0, _small(x)) / (_small(x) + 1.0)
 
 
-def softplus(x: Register) -> Register:
+def write_softplus(x: Register) -> Register:
     """log(1 + eˣ)."""
-    return x.at_least(0.0) + log1p(_small(x))
+    return x.at_least(0.0) + write_log1p(_small(x))
 
 
 def _sine(name: str, x: Register, quarter_turns: int) -> Register:
@@ -185,13 +184,13 @@ def _sine(name: str, x: Register, quarter_turns: int) -> Register:
 
 
 @_for_vectors
-def sin(x: Register) -> Register:
+def write_sin(x: Register) -> Register:
     """sin x, from the nearest multiple of π/2."""
     return _sine("sin", x, 0)
 
 
 @_for_vectors
-def cos(x: Register) -> Register:
+def write_cos(x: Register) -> Register:
     """cos x, which is the sine a quarter turn on."""
     return _sine("cos", x, 1)
 
@@ -201,10 +200,10 @@ def _erf_near_zero(x: Register) -> Register:
 
 
 @_for_vectors
-def erf(x: Register) -> Register:
+def write_erf(x: Register) -> Register:
     """erf x, with one fit near 0 and another for the tails."""
     size = abs(x).at_most(6.0)
-    tail = exp(-(x * x)) * _polynomial((size - 2.0) / (size + 2.0), _ERFC)
+    tail = write_exp(-(x * x)) * _polynomial((size - 2.0) / (size + 2.0), _ERFC)
     return (size < 1.0).select(_erf_near_zero(x), (1.0 - tail).intrinsic("copysign", x))
 
 
@@ -218,13 +217,13 @@ def _normal_tail(x: Register, times_size: bool) -> Register:
     return fit.times_plus(p, fit) * s * 2.0**-120
 
 
-def normal_cdf(x: Register) -> Register:
+def write_normal_cdf(x: Register) -> Register:
     """Φ(x)."""
     tail = _normal_tail(x, times_size=False)
     return (x > 0.0).select(1.0 - tail, tail)
 
 
-def gelu(x: Register) -> Register:
+def write_gelu(x: Register) -> Register:
     """x · Φ(x)."""
     near_zero = (x * 0.5).times_plus(_erf_near_zero(x * math.sqrt(0.5)), x * 0.5)
     tail = _normal_tail(x, times_size=True)

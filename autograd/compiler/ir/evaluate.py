@@ -10,14 +10,15 @@ from ...numerics.operation import OPERATIONS
 from .program import Program, Scan
 
 
-def evaluate(
+def evaluate_program(
     program: Program, inputs: Sequence[float] = (), shared: Sequence[float] = ()
 ) -> tuple[list[float], dict[int, float]]:
     """One sample's outputs, and what it adds to each total.
 
     >>> program = Program()
     >>> x = program.new("input")
-    >>> evaluate(program.with_sinks([program.apply("multiply", (x, x))], totals=[x]), [3.0])
+    >>> square = program.apply("multiply", (x, x))
+    >>> evaluate_program(program.with_sinks([square], totals=[x]), [3.0])
     ([9.0], {0: 3.0})
     """
     outputs, totals = [0.0] * program.counts["output"], defaultdict[int, float](float)
@@ -54,7 +55,7 @@ def _scan(
     carry, rows = args[:n], []
     for t in range(scan.length)[::direction]:
         rest = [x[t] if isinstance(x, list) else x for x in args[n:]]
-        outputs, _ = evaluate(scan.step, carry + rest, shared)
+        outputs, _ = evaluate_program(scan.step, carry + rest, shared)
         rows.append(carry + outputs[n:])
         carry = outputs[:n]
     return carry, rows[::direction]

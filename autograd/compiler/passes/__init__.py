@@ -2,10 +2,10 @@
 
 from ..ir.program import Program
 from .reductions import split_reductions
-from .simplify import simplify
+from .simplify import simplify_program
 
 # Each pass copies only what a result needs, so it drops the dead code that the last one left.
-PASSES = simplify, split_reductions
+PASSES = simplify_program, split_reductions
 
 
 def optimise(program: Program) -> Program:

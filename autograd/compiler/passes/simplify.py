@@ -10,12 +10,13 @@ from ..ir.program import Args, Program
 from .rewrite import rewrite
 
 
-def simplify(program: Program) -> Program:
+def simplify_program(program: Program) -> Program:
     """Fold constants, drop `x * 1` and known branches, and write small powers as products.
 
     >>> program = Program()
     >>> two = program.apply("add", (program.constant(1.0),) * 2)
-    >>> print(simplify(program.with_sinks([program.apply("power", (program.new("input"), two))])))
+    >>> square = program.apply("power", (program.new("input"), two))
+    >>> print(simplify_program(program.with_sinks([square])))
     v0 = multiply(input[0], input[0])
     output[0](v0)
     """

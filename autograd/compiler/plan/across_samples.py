@@ -10,7 +10,7 @@ import math
 from itertools import chain
 
 from ..ir.program import Args
-from .kernels import Matmul, Reduce, Step, Transpose
+from .kernels import Matmul, PlanStep, Reduce, Transpose
 from .memory import round_up
 from .planner import Planner
 from .schedule import by_side
@@ -40,7 +40,9 @@ class AcrossSamples(Planner):
             [self.address[i], terms, *self.addresses(chain(*zip(*program.sides(i))))]
             for i in members
         ]
-        self.steps.append(Step(Reduce(program.ops[first], self.lanes, is_uniform), (terms,), rows))
+        self.steps.append(
+            PlanStep(Reduce(program.ops[first], self.lanes, is_uniform), (terms,), rows)
+        )
 
     def add_totals(self, outers: dict[Args, list[int]], samples: int) -> tuple[int, int]:
         """Add the outer products. Gives the samples in a tile, and the work array's size.
@@ -64,7 +66,7 @@ class AcrossSamples(Planner):
                 [turned + k // wide * wide * tile + k % wide, *vector[k : k + 4]]
                 for k in range(0, len(vector), 4)
             ]
-            self.steps.append(Step(Transpose(), (), blocks))
+            self.steps.append(PlanStep(Transpose(), (), blocks))
             a = [[left + offset for offset in offsets] for left in lefts]
             b = [turned + s * wide for s in range(tile)]
             kernel = Matmul(self._height(len(a), wide), wide, to_totals=True)

@@ -85,7 +85,7 @@ class Transpose:
 
 
 @dataclass(frozen=True)
-class Loop:
+class ScanLoop:
     """A scan. The header holds its length, and then its step's tables.
 
     A small step has no tables: it is written into the loop, so that its carry stays in registers.
@@ -97,12 +97,12 @@ class Loop:
     kept: tuple[tuple[int, Series], ...] = ()  # the number of each column to store, and where
 
 
-Kernel = Map | Reduce | Matmul | Transpose | Loop
+Kernel = Map | Reduce | Matmul | Transpose | ScanLoop
 Row = Sequence[int]
 Header = tuple[int, ...]
 
 
-class Step(NamedTuple):
+class PlanStep(NamedTuple):
     """A kernel and its table."""
 
     kernel: Kernel
@@ -110,15 +110,15 @@ class Step(NamedTuple):
     rows: Sequence[Row]
 
 
-def grouped(rows: Iterable[tuple[Kernel, Header, Row]]) -> list[Step]:
+def grouped(rows: Iterable[tuple[Kernel, Header, Row]]) -> list[PlanStep]:
     """As few steps as will run these rows, none of which may depend on another."""
     groups: dict[tuple[Kernel, Header], list[Row]] = {}
     for kernel, header, row in rows:
         groups.setdefault((kernel, header), []).append(row)
-    return [Step(*key, group) for key, group in groups.items()]
+    return [PlanStep(*key, group) for key, group in groups.items()]
 
 
-def pack(steps: Iterable[Step], numbers: dict[Kernel, int]) -> list[int]:
+def pack(steps: Iterable[PlanStep], numbers: dict[Kernel, int]) -> list[int]:
     """One list for all the steps: how many, and then each one's kernel, size and table.
 
     Alike neighbours become one step. A new kernel is given the next of the `numbers`.

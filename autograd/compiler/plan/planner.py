@@ -7,7 +7,7 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from ..ir.program import Program
-from .kernels import Kernel, Line, Load, Loop, Map, Matmul, Series, Step, grouped, pack
+from .kernels import Kernel, Line, Load, Map, Matmul, PlanStep, ScanLoop, Series, grouped, pack
 from .memory import PACK, Layout
 from .schedule import is_small, schedule
 from .target import Target
@@ -36,7 +36,7 @@ class Planner:
         parent: Planner | None = None,
     ) -> None:
         self.program, self.target, self.layout, self.parent = program, target, layout, parent
-        self.lanes, self.steps = layout.lanes, list[Step]()
+        self.lanes, self.steps = layout.lanes, list[PlanStep]()
         self.kernels: dict[Kernel, int] = parent.kernels if parent else {}
         self.address = dict(program.positions)  # which is right for a total
         self.series: dict[int, Series] = {}
@@ -138,7 +138,9 @@ class Planner:
         for column in body.stored:
             self.give_slots(body.columns[column])
         rows = list(zip(*map(self.addresses, body.columns)))
-        self.steps.append(Step(Map(tuple(body.lines), len(body.columns), self.lanes), (0, 0), rows))
+        self.steps.append(
+            PlanStep(Map(tuple(body.lines), len(body.columns), self.lanes), (0, 0), rows)
+        )
 
     def read_body(self, lines: list[list[int]]) -> Body:
         """In a repetitive program, constants go in the table, so that time steps share a kernel."""
@@ -175,7 +177,7 @@ class Planner:
         c = c[:1] * padding + c
         tops = range(0, len(a), height)
         rows = [[*c[r : r + height], *chain(*zip(b, *a[r : r + height]))] for r in tops]
-        self.steps.append(Step(kernel, (len(b), *panels), rows))
+        self.steps.append(PlanStep(kernel, (len(b), *panels), rows))
 
     # Scans
 
@@ -209,15 +211,15 @@ class Planner:
         if is_small(scan.step):
             leaves = {j: Series(at) for j, at in step.address.items() if not scan.step.args[j]}
             leaves |= zip(scan.step.find("input")[n:], xs)
-            loop = Loop(scan.reverse, scan, tuple(leaves.items()), tuple(kept.items()))
+            loop = ScanLoop(scan.reverse, scan, tuple(leaves.items()), tuple(kept.items()))
         else:
             step._move_along(zip(xs, map(Series, slots[n:])))
-            outputs, loop = step.plan(), Loop(scan.reverse)
+            outputs, loop = step.plan(), ScanLoop(scan.reverse)
             values = slots[:n] + outputs[n:]
             step._move_along((Series(values[k]), column) for k, column in kept.items())
             is_in_the_way = not set(outputs[:n]).isdisjoint(slots[:n])  # as in `a, b = b, a`
             step.move(step.copied(outputs[:n]) if is_in_the_way else outputs[:n], slots)
-        self.steps.append(Step(loop, (scan.length, *pack(step.steps, self.kernels)), []))
+        self.steps.append(PlanStep(loop, (scan.length, *pack(step.steps, self.kernels)), []))
 
     def _move_along(self, pairs: Iterable[tuple[Series, Series]]) -> None:
         """Copy this step's number from the first series of each pair to the second."""

@@ -15,7 +15,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from ..ir.program import Args
-from .kernels import Load, Map, Matmul, Reduce, Step, grouped
+from .kernels import Load, Map, Matmul, PlanStep, Reduce, grouped
 from .memory import PACK, round_up
 from .planner import Body, Planner
 from .schedule import FEWEST_IN_A_FAMILY, families
@@ -82,7 +82,7 @@ class WithinSample(Planner):
             )
             for line in body.lines
         ]
-        self.steps.append(Step(Map(tuple(code), len(table), PACK), (0, 0), list(zip(*table))))
+        self.steps.append(PlanStep(Map(tuple(code), len(table), PACK), (0, 0), list(zip(*table))))
 
     def _cut_into_packs(self, body: Body, passes: int) -> tuple[dict[int, int], list[range]]:
         """The stride, 0 or 1, of each column that has one, and runs of passes that all keep it."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...value.collector import collector_paused
 from ..emit import machine
-from ..emit.rows import Table, write_rows
+from ..emit.rows import RowTable, write_rows
 from ..ir.program import Floats, Program
 from ..passes import optimise
 from ..plan.memory import PACK, round_up
@@ -145,12 +145,12 @@ class Batched(_Executable):
 
     @functools.cached_property
     def _machine_code(self) -> tuple[Plan, machine.MachineCode]:
-        program, tables = self.program, [Table(width, "read") for width in self.inputs]
+        program, tables = self.program, [RowTable(width, "read") for width in self.inputs]
         if self.summed:
             *results, check = (program.args[i][0] for i in program.find("output"))
             program = self._traced.program.with_sinks([check], totals=results)
         else:
-            tables += [Table(width, "write") for width in self.outputs]
+            tables += [RowTable(width, "write") for width in self.outputs]
         with collector_paused():
             plan = Plan(optimise(program), machine.host(), machine.host().wide, samples=64)
             source = str(write_rows(plan, tables))

@@ -20,9 +20,9 @@ import numpy as np
 
 from ..emit import machine
 from ..emit.interpreter import write_interpreter
-from ..emit.ir import Module
+from ..emit.ir import LlvmModule
 from ..emit.kernels import write_steps
-from ..ir.evaluate import evaluate
+from ..ir.evaluate import evaluate_program
 from ..ir.program import REDUCTIONS, Floats, Program
 from ..passes import optimise
 from ..plan.memory import shared_size
@@ -71,7 +71,7 @@ def evaluated(program: Program) -> Bind:
 
     def run(array: Floats) -> None:
         numbers = array.tolist()
-        array[outputs:] = evaluate(program, numbers[inputs:], numbers)[0]
+        array[outputs:] = evaluate_program(program, numbers[inputs:], numbers)[0]
 
     return lambda: (array := np.zeros(end), functools.partial(run, array))
 
@@ -111,7 +111,7 @@ def _interpreter(operations: tuple[tuple[str, int], ...]) -> machine.Function:
 
 def compiled(program: Program) -> Bind:
     """Optimise it, plan it and have LLVM compile it."""
-    plan, module = Plan(optimise(program), machine.host(), lanes=1, samples=1), Module()
+    plan, module = Plan(optimise(program), machine.host(), lanes=1, samples=1), LlvmModule()
     write_steps(module, plan)
     with module.function("call", "ptr", "ptr") as code:
         work, tables = code.arguments
