@@ -27,7 +27,7 @@ from .progress import Progress
 from .rate import DEFAULT_RATE, rate_to_carry_on
 from .run import Run
 from .scale import FEW, choose_scale, layers_of
-from .standard_form import StandardForm, can_fold
+from .standard_form import StandardForm, can_fold, takes_a_logit
 from .steps import Steps
 
 Callback = Callable[[History], object]
@@ -114,6 +114,7 @@ def fit(
             remembered["fitted_scale"] = _prepare(model, loss, counted, optimizer, form)
         elif epochs and not remembered.get("fitted_scale"):
             remembered["fitted_scale"] = UNDECIDED
+        remembered["fitted_logits"] = takes_a_logit(loss, data.targets)
         if names:
             remembered["fitted_columns"] = names
         if on_start:
@@ -225,7 +226,8 @@ def _undone_by_bad_input(
     progress = {}
     if isinstance(optimizer, optim.Optimizer):
         progress = {"state": optimizer.state, "steps": optimizer.steps}
-    facts = {name: remembered.get(name) for name in ("fitted_columns", "fitted_scale")}
+    names = "fitted_columns", "fitted_scale", "fitted_logits"
+    facts = {name: remembered.get(name, getattr(nn.Module, name)) for name in names}
     try:
         clear_grads(parameters)
         yield

@@ -160,6 +160,20 @@ def _loss_of_a_miss(loss: LossFunction, targets: Array, scales: Array) -> float:
     return max(rises)
 
 
+def takes_a_logit(loss: LossFunction, targets: Array) -> bool:
+    """Whether the loss reads one output as the logit of these targets.
+
+    For the target 0, such a loss goes on falling as the output goes below 0.
+    """
+    if targets[0].size != 1 or not 0 <= targets.min() <= targets.max() <= 1:
+        return False
+    try:
+        low, high = (_try(loss, np.array([z]), np.zeros_like(targets[0])) for z in (-3.0, 0.0))
+    except AttributeError:  # the model's output is some object of its own
+        return False
+    return low is not None and high is not None and 0 <= low.peek() < high.peek()
+
+
 def _try(loss: LossFunction, outputs: Array, target: Array) -> Value | None:
     """The loss of outputs that were made up, or None if it refuses them."""
     nodes = list(map(argument, outputs.tolist()))

@@ -99,7 +99,7 @@ class Film:
             import typst
         except ImportError:
             raise ImportError(
-                "saving a player as a PDF needs Typst: pip install 'scalar-autograd[pdf]'"
+                'saving a player as a PDF needs Typst: in the clone, run pip install ".[pdf]"'
             ) from None
         frames = json.dumps([self._slide(frame) for frame in range(len(self.captions))])
         return typst.compile(_TYPST_PAGES.encode(), sys_inputs={"frames": frames})

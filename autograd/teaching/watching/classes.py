@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ... import nn
-from ...engine import Value
 from ...models.building import activation_name
 from ...models.tables import Array
-from ...training.objective import LossFunction
 
 
 class Classes(NamedTuple):
-    names: list[int]
+    names: Sequence[int]
     labels: Array  # each sample's place among the names
     threshold: float  # above which one output means the second class
     are_logits: bool  # whether the outputs become probabilities through σ or softmax
@@ -36,40 +35,23 @@ class Classes(NamedTuple):
         return np.asarray(~(self.leads(outputs)[np.arange(len(outputs)), self.labels] > 0))
 
 
-def find_classes(
-    model: object, outputs: Array, targets: Array, loss: LossFunction | None = None
-) -> Classes | None:
+def find_classes(model: object, count: int, targets: Array, is_logit: bool) -> Classes | None:
     """The classes of 0/1 or ±1 targets for one output, or of indices or one-hot rows for several.
 
-    `outputs` has a row for each sample. The result is None if the targets are just numbers.
+    The model has `count` outputs, and `is_logit` says whether its loss takes one as a logit. The
+    result is None if the targets are just numbers.
     """
-    targets, count = targets.reshape(len(targets), -1), outputs.shape[1]
-    found, width = set(np.unique(targets).tolist()), targets.shape[1]
+    targets = targets.reshape(len(targets), -1)
+    found, width = set(targets.flat), targets.shape[1]
     if count > width == 1 and found <= set(range(count)):
-        return Classes([*range(count)], targets.ravel().astype(int), 0, True)
+        return Classes(range(count), targets.ravel().astype(int), 0, True)
     if count == width > 1 and found == {0, 1} and (targets.sum(axis=1) == 1).all():
-        return Classes([*range(count)], targets.argmax(axis=1), 0, False)
+        return Classes(range(count), targets.argmax(axis=1), 0, False)
     if not (count == width == 1 and (found <= {0, 1} or found <= {-1, 1})):
         return None
     names, labels = [-1 if -1 in found else 0, 1], 1 * (targets.ravel() == 1)
     last = model.layers[-1].neurons[0] if isinstance(model, nn.MLP) else model
     if activation_name(getattr(last, "activation", None)) == "sigmoid":
         return Classes(names, labels, 0.5, False)
-    if -1 in found or isinstance(model, nn.Perceptron):
-        return Classes(names, labels, 0, False)
-    if loss:
-        are_logits = _takes_logits(loss)
-    else:  # training leaves one reading of the outputs nearer to the labels
-        probabilities = 0.5 + 0.5 * np.tanh(outputs / 2)
-        are_logits = bool(
-            np.linalg.norm(probabilities - targets) < np.linalg.norm(outputs - targets)
-        )
-    return Classes(names, labels, 0 if are_logits else 0.5, are_logits)
-
-
-def _takes_logits(loss: LossFunction) -> bool:
-    """For the target 0, a loss on logits goes on falling as the output goes below 0."""
-    try:
-        return bool(0 <= loss(Value(-3.0), 0) < loss(Value(0.0), 0))
-    except (ArithmeticError, AttributeError, TypeError, ValueError):  # it is not meant for that
-        return False
+    is_signed = is_logit or -1 in found or isinstance(model, nn.Perceptron)
+    return Classes(names, labels, 0 if is_signed else 0.5, is_logit)

@@ -12,6 +12,7 @@ from ... import losses, nn
 from ...engine import Value
 from ...models.tables import by_name, column_names, samples_and_targets
 from ...rules.choices import where
+from ...training.standard_form import takes_a_logit
 from ..notation.names import Name, number
 from ..render.film import Caption, Film, Panel
 from ..render.player import CAPTION_SIZE, Player
@@ -65,7 +66,8 @@ class Watch(Player):
             probe = Probe(model, recording.parameters, samples, self._plane)
             self.moments = probe.moments(recording.frames(), loss, self._targets, shares)
         self._anatomy = probe.anatomy
-        self._classes = find_classes(model, self.moments[-1].outputs, self._targets, loss)
+        is_logit = not self._is_perceptron and takes_a_logit(loss, self._targets)
+        self._classes = find_classes(model, len(probe.anatomy.outputs), self._targets, is_logit)
         sizes = "-".join(str(len(column)) for column in self._anatomy.columns)
         name = f"a {sizes} network" if type(model) is nn.MLP else type(model).__name__
         self._title = f"Training {'a perceptron' if self._is_perceptron else name}"

@@ -75,8 +75,8 @@ def decision_boundary(
 ) -> Axes:
     """The samples of a two-feature problem, over the regions where the model picks each class.
 
-    One output is compared with `threshold`, which by default suits the labels and the model.
-    Of several outputs the largest wins.
+    One output is compared with `threshold`, which by default is 0 for labels of ±1, or if
+    `model.fitted_logits` is true, and otherwise ½. Of several outputs the largest wins.
 
     >>> ax = decision_boundary(nn.Perceptron(2), [[0, 0], [1, 1]], [0, 1])
     >>> ax.get_legend().get_title().get_text()
@@ -95,7 +95,8 @@ def decision_boundary(
     outputs = predict(model, points).reshape(len(points), -1)
     if not np.isfinite(outputs).all():
         raise ValueError("the model's output is NaN or infinite, so it has no boundary")
-    classes, count = find_classes(model, outputs[: len(samples)], labels), outputs.shape[1]
+    count = outputs.shape[1]
+    classes = find_classes(model, count, labels, model.fitted_logits)
     if classes is None:
         raise ValueError(
             f"{count} outputs need class indices from 0 to {count - 1}, or one-hot rows"

@@ -249,6 +249,6 @@ def test_a_slides_type_is_large_and_its_active_node_is_on_it(depth, tmp_path):
 
 def test_without_typst_the_error_names_the_extra(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "typst", None)
-    with pytest.raises(ImportError, match=r"^.*pip install 'scalar-autograd\[pdf\]'$"):
+    with pytest.raises(ImportError, match=r'^.*pip install "\.\[pdf\]"$'):
         square().save(tmp_path / "steps.pdf")
     assert not list(tmp_path.iterdir())

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -33,6 +35,7 @@ def test_loss_curve_takes_a_list_or_a_perceptrons_result(ax):
 )
 def test_the_boundary_lies_halfway(ax, weights, biases, output, labels):
     model = nn.MLP.from_weights([weights], [biases], output=output)
+    model.fitted_logits = biases == [-4]
     assert plot.decision_boundary(model, X, labels, ax=ax) is ax
     line = next(c for c in ax.collections if getattr(c, "filled", True) is False)
     assert np.allclose(line.get_paths()[0].vertices[:, 0], 0.5, atol=1e-4)
@@ -73,12 +76,30 @@ def test_the_first_class_is_orange_and_the_second_blue_as_in_watch(ax):
     ("output", "loss"),
     [("identity", losses.mse), ("sigmoid", losses.mse), ("identity", losses.binary_cross_entropy)],
 )
-@pytest.mark.parametrize("labels", [examples.AND, examples.XOR])
-def test_the_threshold_is_the_one_that_watch_uses(ax, output, loss, labels):
+@pytest.mark.parametrize(("labels", "epochs"), [(examples.AND, 100), (examples.XOR, 1)])
+def test_the_threshold_is_the_one_that_watch_uses(ax, output, loss, labels, epochs):
     model = nn.MLP(2, [3, 1], output=output, seed=0)
-    still = watch(model, X, labels, loss=loss, epochs=100)._repr_svg_()
+    still = watch(model, X, labels, loss=loss, epochs=epochs)._repr_svg_()
     title = plot.decision_boundary(model, X, labels, ax=ax).get_legend().get_title().get_text()
     assert f"where the output is {title.split()[-1]}<" in still
+
+
+def threshold_of(model, ax):
+    legend = plot.decision_boundary(model, X, examples.AND, ax=ax).get_legend()
+    return legend.get_title().get_text().split()[-1]
+
+
+def test_a_model_remembers_whether_its_last_loss_took_a_logit(ax, tmp_path):
+    model = nn.MLP.from_weights([[[8, 8]]], [[-12]])
+    assert threshold_of(model, ax) == "0.5"  # however much its outputs look like logits
+    for loss, threshold in (losses.binary_cross_entropy, "0"), (losses.mse, "0.5"):
+        fit(model, X, examples.AND, loss, epochs=1)
+        model.save(tmp_path / "model.safetensors")
+        twins = model, pickle.loads(pickle.dumps(model)), nn.load(tmp_path / "model.safetensors")
+        assert [threshold_of(twin, ax) for twin in twins] == [threshold] * 3
+    with pytest.raises(ValueError, match="2 inputs"):
+        fit(model, [[0, 0, 0]], [1], losses.binary_cross_entropy)
+    assert model.fitted_logits is False
 
 
 def test_labels_that_are_not_classes_are_refused(ax):
