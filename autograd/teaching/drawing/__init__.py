@@ -11,7 +11,7 @@ from ..model.graph import reads_graph
 from ..render.picture import Picture
 from .graph_picture import draw_graph
 from .network_diagram import NetworkDiagram
-from .network_pass import Criterion, NetworkPass, neurons_by_layer
+from .network_pass import Criterion, NetworkPass
 from .player import StepThrough, step_through
 
 __all__ = ["Picture", "StepThrough", "draw", "step_through"]
@@ -55,6 +55,4 @@ def draw(
         raise ValueError("a loss needs a sample and a target: draw(model, sample, target, loss=…)")
     if sample is None and target is not None:
         raise ValueError("a target needs a sample: draw(model, sample, target)")
-    neurons_by_layer(subject)  # or refuse, before the model is run
-    run = None if sample is None else NetworkPass(subject, sample, target, loss)
-    return Picture(NetworkDiagram(subject, run).diagram())
+    return Picture(NetworkDiagram(NetworkPass(subject, sample, target, loss, "draw")).diagram())

@@ -59,7 +59,7 @@ def draw_graph(
         folded = f"{len(graph.visible) - len(parts.ids):,} of {len(graph.visible):,} nodes"
         remark = [note(f"Folded by {method}: {folded} are in {plural(len(folds), 'block')}.")]
         diagram = parts.diagram([*drawing.footer, remark] if folds else drawing.footer)
-        width, height, *_ = diagram.placement()
+        width, height = diagram.size()
         fits = width <= WIDEST and (height <= _TALLEST_FOLDED or not folds)
         if fits or len(graph.visible) <= _NEVER_FOLDED:
             return diagram

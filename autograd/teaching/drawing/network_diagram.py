@@ -6,270 +6,173 @@ import itertools
 import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from enum import IntEnum
 
 from ... import nn
 from ...engine import Value
 from ..notation.names import Name
 from ..render import style
-from ..render.diagram import Arrow, Box, Diagram
-from ..render.style import (
-    GRADIENT,
-    INK,
-    LINE,
-    MUTED,
-    SMALL,
-    UPDATE,
-    VALUE,
-    TextLine,
-    TextRun,
-    figure,
-    note,
-    plural,
-)
+from ..render.diagram import Arrow, Box, Diagram, Look
+from ..render.style import GRADIENT, LINE, MUTED, UPDATE, VALUE, TextLine, TextRun, figure, note
 from .network_layout import NetworkLayout, Position
-from .network_pass import NetworkPass, activation_of, neurons_by_layer
+from .network_pass import NetworkPass, activation_of
 
-_MOST_NAMED, _MOST_WITH_GRADIENTS, _MOST_NUMBERED = 6, 8, 20  # weights between two columns
+# How much is known. A player shows each part of the diagram at each of these stages in turn.
+STAGES = START, FORWARD, BACKWARD, UPDATED = range(4)
+
+# A weight gets the first label that there is room for: its width, has it a name, and a gradient.
+_LABELS = (124, True, True), (90, False, True), (64, False, False)
 _TAG = {"style": "rounded,filled", "margin": "0.07,0.02", "penwidth": "0.7"}  # text over lines
 _NO_BORDER = {"shape": "plain", "penwidth": "0"}
-
-
-class DiagramStage(IntEnum):
-    """How much is known. A player shows each part of the diagram at each stage in turn."""
-
-    START = 0
-    FORWARD = 1
-    BACKWARD = 2
-    UPDATED = 3
+_PENS = {1: (VALUE, "solid"), -1: (style.ORANGE, "dashed"), 0: (LINE, "dotted")}  # by sign
+_PINNED = {"layout": "nop", "notranslate": "true", "outputorder": "edgesfirst", "splines": "line"}
 
 
 class NetworkDiagram:
-    """Without `run` it shows the weights alone. `updated` holds them after a step of training."""
+    """`updated` holds the weights after a step of training."""
 
-    def __init__(
-        self,
-        model: nn.Module,
-        run: NetworkPass | None,
-        updated: Mapping[Value, float] | None = None,
-    ) -> None:
-        self.model, self.run, self.updated = model, run, updated or {}
-        self.layers, self.gradients = neurons_by_layer(model), run.gradients if run else {}
-        self.delta_sign = run.graph.delta_sign if run and run.graph else 1
-        self.sizes = [len(self.layers[1][0].w), *map(len, self.layers[1:])]
-        has_long_names = any(len(Name(layer[-1].labels[0]).text) > 3 for layer in self.layers[1:])
-        diameter = (106 if run else 46) + (14 if has_long_names else 0)
+    def __init__(self, run: NetworkPass, updated: Mapping[Value, float] = {}) -> None:
+        self.run, self.updated, layers = run, updated, run.layers[1:]
+        self.delta_sign = run.graph.delta_sign if run.graph else 1
+        self.sizes = sizes = [len(layers[0][0].w), *map(len, layers)]
+        has_long_names = any(len(Name(layer[-1].labels[0]).text) > 3 for layer in layers)
+        diameter, most_columns = (106, 6) if run.outputs else (46, 9)
         # A bias's gradient repeats δ, so a still picture of a tall network leaves it out.
-        self.shows_bias_gradients = bool(self.gradients) and (
-            bool(updated) or max(self.sizes[1:]) <= 3
-        )
+        self.shows_bias_gradients = bool(run.gradients and (updated or max(sizes[1:]) <= 3))
         under = 38 if self.shows_bias_gradients else 22
-        self.layout = layout = NetworkLayout(self.sizes, diameter, under, 6 if run else 9)
-        self.units = [unit for c in layout.columns if c is not None for unit in layout.units(c)]
-        # For each pair of neighbouring columns, the two ends of each weight that is shown.
-        gaps = [
-            [(tail, head) for head in layout.units(right) for tail in layout.units(left)]
-            for left, right in itertools.pairwise(layout.columns)
-            if left is not None and right is not None
-        ]
+        self.layout = NetworkLayout(sizes, diameter + 14 * has_long_names, under, most_columns)
         self.weights = {
-            (tail, head): self.layers[head.column][head.row].w[tail.row]
-            for tail, head in itertools.chain(*gaps)
+            (tail, head): run.layers[head.column][head.row].w[tail.row]
+            for head, tail in itertools.permutations(self.layout.units, 2)
+            if head.column == tail.column + 1
         }
-        numbers = [x for w in self.weights.values() for x in (w.data, self.updated.get(w, 0))]
+        numbers = [x for w in self.weights.values() for x in (w.data, updated.get(w, 0))]
         self.heaviest = max(filter(math.isfinite, map(abs, numbers)))
-        self.busiest, room = max(map(len, gaps)), layout.step_x - layout.width
-        self.shows_names = self.busiest <= _MOST_NAMED and room >= 120
-        self.shows_gradients = bool(self.gradients) and self.busiest <= _MOST_WITH_GRADIENTS
-        width = 108 if self.shows_names else 92 if self.shows_gradients else 56
-        self.tag_size = SMALL if self.shows_names or room >= 220 else 9
-        self.tag_places = {
-            ends: place
-            for gap in gaps
-            if len(gap) <= _MOST_NUMBERED and room >= 70
-            for ends, place in zip(
-                gap, layout.label_places(gap, width, 32 if self.shows_gradients else 16)
-            )
-        }
 
-    def diagram(self, stage: DiagramStage = DiagramStage.BACKWARD) -> Diagram:
-        parts: list[Box | Arrow] = [*self._headings()]
-        for unit in self.units:
-            parts += *self.unit_parts(unit, stage), *self.weight_parts(unit, stage)
-        return Diagram(
-            [part for part in parts if isinstance(part, Box)],
-            [part for part in parts if isinstance(part, Arrow)],
-            [*self._footer()],
-            f"a network of {'-'.join(map(str, self.sizes))} units",
-            {"layout": "nop", "outputorder": "edgesfirst", "splines": "line"},
-        )
+    def diagram(self, stage: int = BACKWARD) -> Diagram:
+        """The id of a line or a label begins with that of the unit that it belongs to."""
+        boxes, arrows = [*self._headings()], []
+        for unit in self.layout.units:
+            boxes += self._unit(unit, stage)
+        thickest = 4.0 if len(self.weights) <= 30 else 2.2
+        for ends, weight in self.weights.items():
+            x, name = self._number(weight, stage), line_id(*ends)
+            colour, dashes = _PENS[(x > 0) - (x < 0)]
+            width = 0.6 + thickest * min(1, abs(x) / (self.heaviest or 1))
+            look = {"color": colour, "style": dashes, "penwidth": f"{width:.2f}", "dir": "none"}
+            arrows.append(Arrow(name, ends[0].id, ends[1].id, [], look))
+            for room, has_name, has_gradient in _LABELS:
+                if at := self.layout.label_place(ends, room, 37 if has_gradient else 17):
+                    rows = self._tag(weight, stage, has_name, has_gradient)
+                    boxes.append(_box(f"{name}_tag", at, rows, _TAG | {"color": colour}))
+                    break
+        description = f"a network of {'-'.join(map(str, self.sizes))} units"
+        return Diagram(boxes, arrows, [*self._footer()], description, _PINNED)
 
     def _headings(self) -> Iterator[Box]:
         """Each column's title, and dots for what is left out."""
-        layout = self.layout
+        layout, sizes = self.layout, self.sizes
         for i, column in enumerate(layout.columns):
             x = i * layout.step_x
             if column is None:
-                hidden = plural(len(self.sizes) - len(layout.columns) + 1, "layer")
+                hidden = style.plural(len(sizes) - len(layout.columns) + 1, "layer")
                 yield _box("layers", x, [[TextRun(["· · ·"], MUTED, 18)], [note(hidden)]])
                 continue
-            size, title = self.sizes[column], f"hidden {column}"
-            detail = (
-                f"{size:,} × {', '.join(dict.fromkeys(map(activation_of, self.layers[column])))}"
-            )
-            if column == 0:
-                title, detail = "input", plural(size, "number")
-            elif column == len(self.sizes) - 1:
-                title = "output"
-            yield _box(
-                f"title{i}", x + 1j * layout.top, [[TextRun([title], bold=True)], [note(detail)]]
-            )
-            if hidden_units := size - len(layout.units(column)):
-                rows = [[TextRun(["⋮"], MUTED, 18)], [note(f"{hidden_units:,} more")]]
+            size, kinds = sizes[column], dict.fromkeys(map(activation_of, self.run.layers[column]))
+            title = {0: "input", len(sizes) - 1: "output"}.get(column, f"hidden {column}")
+            detail = f"{size:,} × {', '.join(kinds)}" if column else style.plural(size, "number")
+            rows = [[TextRun([title], bold=True)], [note(detail)]]
+            yield _box(f"title{i}", x + 1j * layout.top, rows)
+            if None in (shown := layout.rows[column]):
+                rows = [[TextRun(["⋮"], MUTED, 18)], [note(f"{size - len(shown) + 1:,} more")]]
                 yield _box(f"more{i}", layout.place(column, None), rows)
 
-    def unit_parts(self, unit: Position, stage: DiagramStage) -> Iterator[Box]:
-        """The unit's circle, and beside an output a perceptron's answer and the target."""
-        layout, run, at = self.layout, self.run, self.layout.place(*unit)
-        is_output = unit.column == len(self.sizes) - 1
-        width, height, fill = (
-            layout.width,
-            layout.height,
-            style.YELLOW_TINT if is_output else style.BLUE_TINT,
-        )
-        if unit.column == 0:
-            width, height, fill = min(height, 60), min(height, 60), style.GREY_TINT
-        look = {"shape": "ellipse", "fixedsize": "shape", "style": "filled", "fillcolor": fill}
-        look |= {"width": f"{width / 72:.3f}", "height": f"{height / 72:.3f}", "penwidth": "1.4"}
-        rows = self._neuron_rows(unit, stage) if unit.column else self._input_rows(unit.row)
-        yield _box(unit.id, at, rows, look)
-        if run and is_output:
-            beside: list[TextLine] = []
-            if isinstance(self.model, nn.Perceptron):
-                answer = figure(self.model.classes[run.outputs[-1][0].data > 0]) if stage else "?"
-                beside += [note("answer")], [TextRun([answer], bold=True)]
-            if len(run.targets) == self.sizes[-1]:
-                target = run.targets[unit.row]
-                beside += (
-                    [note("target")],
-                    [TextRun([Name(target.label), f" = {figure(target.data)}"])],
-                )
-            if beside:
-                yield _box(f"{unit.id}_target", at + width / 2 + 44, beside)
+    def _unit(self, unit: Position, stage: int) -> Iterator[Box]:
+        """Its circle and its bias; and beside an output, a perceptron's answer and the target."""
+        layout, run, (column, row) = self.layout, self.run, unit
+        at, width, height = layout.place(*unit), layout.width, layout.height
+        if column == 0:
+            x = run.outputs[0][row] if run.outputs else None
+            label = x.label if x is not None else run.labels[row] if run.labels else ""
+            rows: list[TextLine] = [[TextRun([Name(label or f"x{row + 1}")], bold=True)]]
+            rows += [] if x is None else [[TextRun([figure(x.data)], VALUE)]]
+            yield _box(unit.id, at, rows, _oval(min(height, 60), min(height, 60), style.GREY_TINT))
+            return
+        is_output, bias = column == len(self.sizes) - 1, run.layers[column][row].b
+        fill = style.YELLOW_TINT if is_output else style.BLUE_TINT
+        yield _box(unit.id, at, [*self._neuron_rows(*unit, stage)], _oval(width, height, fill))
+        if bias is not None:
+            rows = self._tag(bias, stage, True, self.shows_bias_gradients)
+            yield _box(f"{unit.id}_bias", at + layout.to_bias, rows, _TAG | {"penwidth": "0"})
+        rows = []
+        if run.outputs and isinstance(run.model, nn.Perceptron):
+            answer = figure(run.model.classes[run.outputs[1][0].data > 0]) if stage else "?"
+            rows += [note("answer")], [TextRun([answer], bold=True)]
+        if is_output and len(run.targets) == self.sizes[-1]:
+            t = run.targets[row]
+            rows += [note("target")], [TextRun([Name(t.label), f" = {figure(t.data)}"])]
+        if rows:
+            yield _box(f"{unit.id}_target", at + width / 2 + 44, rows)
 
-    def _input_rows(self, row: int) -> list[TextLine]:
-        x = self.run.outputs[0][row] if self.run else None
-        labels = getattr(self.model, "input_labels", ())
-        label = x.label if x is not None else labels[row] if labels else ""
-        name = TextRun([Name(label or f"x{row + 1}")], bold=True)
-        return [[name]] if x is None else [[name], [TextRun([figure(x.data)], VALUE)]]
-
-    def _neuron_rows(self, unit: Position, stage: DiagramStage) -> list[TextLine]:
-        neuron = self.layers[unit.column][unit.row]
-        names = [Name(label) for label in neuron.labels]  # of z and a
-        if activation_of(neuron) == "identity":
-            names.pop()
-        if not self.run:
-            return [[TextRun(names[-1:], bold=True)]]
-        z, a = self.run.sums[unit.column][unit.row], self.run.outputs[unit.column][unit.row]
-
-        def row(name: Name, x: float, known_from: DiagramStage, colour: str) -> TextLine:
+    def _neuron_rows(self, column: int, row: int, stage: int) -> Iterator[TextLine]:
+        run, neuron = self.run, self.run.layers[column][row]
+        labels = neuron.labels[: 1 if activation_of(neuron) == "identity" else 2]  # of z and a
+        if not run.outputs:
+            yield [TextRun([Name(labels[-1])], bold=True)]
+            return
+        z, a = run.sums[column][row], run.outputs[column][row]
+        facts = [(label, node.data, FORWARD, VALUE) for label, node in zip(labels, (z, a))]
+        if run.gradients:
+            facts.append(("δ", self.delta_sign * run.gradients[z], BACKWARD, GRADIENT))
+        for label, x, known_from, colour in facts:
             if stage < known_from:
-                return TextRun([name], LINE, bold=True), TextRun([" = ?"], LINE)
-            return TextRun([name], bold=True), TextRun([f" = {figure(x)}"], colour)
+                yield TextRun([Name(label)], LINE, bold=True), TextRun([" = ?"], LINE)
+            else:
+                yield TextRun([Name(label)], bold=True), TextRun([f" = {figure(x)}"], colour)
 
-        rows = [
-            row(name, node.data, DiagramStage.FORWARD, VALUE) for name, node in zip(names, (z, a))
-        ]
-        if self.gradients:
-            rows.append(
-                row(Name("δ"), self.delta_sign * self.gradients[z], DiagramStage.BACKWARD, GRADIENT)
-            )
-        return rows
+    def _number(self, weight: Value, stage: int) -> float:
+        return self.updated.get(weight, weight.data) if stage == UPDATED else weight.data
 
-    def weight_parts(self, unit: Position, stage: DiagramStage) -> Iterator[Box | Arrow]:
-        """The line and the label of each weight into the unit, and its bias."""
-        thickest = 4.0 if self.busiest <= _MOST_NUMBERED else 2.2
-        for (tail, head), weight in self.weights.items():
-            if head != unit:
-                continue
-            x, name = self._number(weight, stage), line_id(tail, head)
-            colour, dashes = (
-                (VALUE, "solid")
-                if x > 0
-                else (style.ORANGE, "dashed")
-                if x < 0
-                else (LINE, "dotted")
-            )
-            width = 0.6 + thickest * min(1, abs(x) / (self.heaviest or 1))
-            look = {"color": colour, "style": dashes, "penwidth": f"{width:.2f}", "dir": "none"}
-            yield Arrow(name, tail.id, head.id, [], look)
-            if (tail, head) in self.tag_places:
-                rows = self._tag(
-                    weight, stage, self.shows_names, self.shows_gradients, self.tag_size
-                )
-                yield _box(
-                    f"{name}_tag", self.tag_places[tail, head], rows, _TAG | {"color": colour}
-                )
-        if unit.column and (bias := self.layers[unit.column][unit.row].b) is not None:
-            rows = self._tag(bias, stage, True, self.shows_bias_gradients, SMALL)
-            at = self.layout.bias_place(unit)
-            yield _box(f"{unit.id}_bias", at, rows, _TAG | {"penwidth": "0"})
-
-    def _number(self, weight: Value, stage: DiagramStage) -> float:
-        return (
-            self.updated.get(weight, weight.data) if stage == DiagramStage.UPDATED else weight.data
-        )
-
-    def _tag(
-        self, weight: Value, stage: DiagramStage, name: bool, gradient: bool, size: int
-    ) -> list[TextLine]:
-        is_new = stage == DiagramStage.UPDATED and weight in self.updated
-        pieces: style.Pieces = [Name(weight.label), " = "] if name and weight.label else []
-        pieces = [*pieces, figure(self._number(weight, stage))]
-        rows: list[TextLine] = [[TextRun(pieces, UPDATE if is_new else INK, size)]]
-        if (
-            gradient
-            and weight in self.gradients
-            and weight.requires_grad
-            and stage >= DiagramStage.BACKWARD
-        ):
-            rows.append([TextRun([f"grad {figure(self.gradients[weight])}"], GRADIENT, size)])
+    def _tag(self, weight: Value, stage: int, has_name: bool, has_gradient: bool) -> list[TextLine]:
+        colour = UPDATE if stage == UPDATED and weight in self.updated else style.INK
+        name: style.Pieces = [Name(weight.label), " = "] if has_name and weight.label else []
+        rows: list[TextLine] = [[note(*name, figure(self._number(weight, stage)), colour=colour)]]
+        if has_gradient and stage >= BACKWARD and weight.requires_grad and self.run.gradients:
+            rows.append([note(f"grad {figure(self.run.gradients[weight])}", colour=GRADIENT)])
         return rows
 
     def _footer(self) -> Iterator[TextLine]:
         yield (
-            TextRun(["—— positive"], VALUE, SMALL, bold=True),
-            TextRun(["    – – negative"], "#a86400", SMALL, bold=True),
+            TextRun(["—— positive"], VALUE, style.SMALL, bold=True),
+            TextRun(["    – – negative"], "#a86400", style.SMALL, bold=True),
             note(f"    width: size of the weight, up to {figure(self.heaviest)}"),
         )
-        if self.gradients:
+        if self.run.gradients:
             sign = "" if self.delta_sign > 0 else "−"
-            rules = note(
-                f"δ = {sign}∂L/∂z      a weight's grad = {sign}δ × its input",
-                colour=GRADIENT,
-            )
+            words = f"δ = {sign}∂L/∂z      a weight's grad = {sign}δ × its input"
+            rules = note(words, colour=GRADIENT)
             yield [rules, note("      green: updated", colour=UPDATE)] if self.updated else [rules]
-        if self.run and (graph := self.run.graph) and not self.updated:
+        if (graph := self.run.graph) and not self.updated:
             formula = graph.written(graph.result)
             yield [note("The loss is ", *formula, f", so L = {figure(graph.result.data)}.")]
             if graph.trouble:
                 yield from ([note(line)] for line in textwrap.wrap(f"No δ: {graph.trouble}", 80))
         weights = sum(a * b for a, b in itertools.pairwise(self.sizes))
         if len(self.weights) < weights:
-            yield [
-                note(
-                    f"Folded: showing {len(self.units):,} of {sum(self.sizes):,} inputs and units, "
-                    f"and {len(self.weights):,} of {weights:,} weights."
-                )
-            ]
+            words = (
+                f"Folded: showing {len(self.layout.units):,} of {sum(self.sizes):,} inputs and "
+                f"units, and {len(self.weights):,} of {weights:,} weights."
+            )
+            yield [note(words)]
 
 
 def line_id(tail: Position, head: Position) -> str:
-    return f"{tail.id}_{head.id}"
+    return f"{head.id}_{tail.id}"
 
 
-def _box(
-    name: str, at: complex, rows: Sequence[TextLine], look: Mapping[str, str] = _NO_BORDER
-) -> Box:
+def _oval(width: float, height: float, fill: str) -> Look:
+    size = {"width": f"{width / 72:.3f}", "height": f"{height / 72:.3f}", "fixedsize": "shape"}
+    return size | {"shape": "ellipse", "style": "filled", "fillcolor": fill, "penwidth": "1.4"}
+
+
+def _box(name: str, at: complex, rows: Sequence[TextLine], look: Look = _NO_BORDER) -> Box:
     return Box(name, rows, {**look, "pos": f"{at.real:.1f},{at.imag:.1f}"})

@@ -9,23 +9,11 @@ from ... import losses, nn
 from ...engine import Value
 from ...models.building import Sample, activation_name, inputs
 from ...transforms import trees
+from ..model.graph import Graph
 from ..model.neurons import find_neurons
 from ..render.graph_view import GraphView
 
 Criterion = Callable[[Any, Any], Any]  # a loss, of the model's output and the target
-
-
-def neurons_by_layer(model: nn.Module, action: str = "draw") -> list[list[nn.Neuron]]:
-    """The neurons of each layer. The inputs come first, as a layer that has none."""
-    if type(model).__call__ not in (nn.MLP.__call__, nn.Layer.__call__, nn.Neuron.__call__):
-        raise TypeError(
-            f"{action} knows the shape of an MLP, a Layer, a Neuron and a Perceptron, but not of "
-            f"{type(model).__name__}. Give it one of its results instead: {action}(model(x))."
-        )
-    return [
-        [],
-        *(getattr(layer, "neurons", [layer]) for layer in getattr(model, "layers", [model])),
-    ]
 
 
 def activation_of(neuron: nn.Neuron) -> str:
@@ -34,39 +22,48 @@ def activation_of(neuron: nn.Neuron) -> str:
 
 
 class NetworkPass:
-    """`sums` and `outputs` have a list for each column, and the inputs are column 0.
+    """`layers` holds each column's neurons. The inputs are column 0, which has none.
 
-    With a target, `graph` is that of the loss, and `gradients` holds the loss's if it is finite.
+    With a sample, `sums` and `outputs` hold each column's z and a. With
+    a target too, `graph` is that of the loss, and `gradients` holds the loss's if it is finite.
     """
 
     def __init__(
-        self, model: nn.Module, sample: Sample, target: object, criterion: Criterion
+        self, model: nn.Module, sample: Sample | None, target: object, loss: Criterion, action: str
     ) -> None:
-        labels = getattr(model, "input_labels", ())
-        output = inputs(sample, labels=labels)
-        self.outputs, self.sums = [output], [list[Value]()]
-        for layer, neurons in zip(getattr(model, "layers", [model]), neurons_by_layer(model)[1:]):
+        if type(model).__call__ not in (nn.MLP.__call__, nn.Layer.__call__, nn.Neuron.__call__):
+            raise TypeError(
+                f"{action} knows the shape of an MLP, a Layer, a Neuron and a Perceptron, but not "
+                f"of {type(model).__name__}. Give it a result instead: {action}(model(x))."
+            )
+        layers, self.labels = getattr(model, "layers", [model]), getattr(model, "input_labels", ())
+        self.layers: list[list[nn.Neuron]] = [[], *(getattr(x, "neurons", [x]) for x in layers)]
+        self.model, self.loss = model, loss
+        self.target = target = list(target) if isinstance(target, (Iterator, range)) else target
+        self.targets = [] if target is None else _named(target, is_typeset=bool(self.labels))
+        self.outputs: list[list[Value]] = []
+        self.sums: list[list[Value]] = [[]]
+        self.graph: GraphView | None = None
+        self.gradients: dict[Value, float] = {}
+        if sample is None:
+            return
+        self.outputs.append(output := inputs(sample, labels=self.labels))
+        for layer, neurons in zip(layers, self.layers[1:]):
             output = layer(output)
             self.outputs.append(output if isinstance(output, list) else [output])
-            found = find_neurons(GraphView(self.outputs[-1]))
+            found = find_neurons(Graph(output))
             newest = {z.operands[0]: z for z in found if isinstance(z.operands[0], Value)}
             if any(neuron.w[0] not in newest for neuron in neurons):
                 raise ValueError("a unit's output does not come from its sum; try draw(model(x))")
             self.sums.append([newest[neuron.w[0]] for neuron in neurons])
-        self.criterion = criterion
-        self.target = list(target) if isinstance(target, (Iterator, range)) else target
-        self.targets = [] if target is None else _named(self.target, is_typeset=bool(labels))
-        self.graph: GraphView | None = None
-        self.gradients: dict[Value, float] = {}
-        if target is not None:
-            # Any other loss may use its target as an index, so it gets the target as it was given.
-            is_named = criterion in (losses.half_squared_error, losses.mse)
-            self._differentiate(criterion(output, self.targets if is_named else self.target))
-
-    def _differentiate(self, loss: object) -> None:
-        if not isinstance(loss, Value):
-            raise TypeError(f"the loss must give one Value, not {type(loss).__name__}")
-        self.graph = graph = GraphView(loss)
+        if target is None:
+            return
+        # Any other loss may use its target as an index, so it gets the target as it was given.
+        is_named = loss in (losses.half_squared_error, losses.mse)
+        result = loss(output, self.targets if is_named else target)
+        if not isinstance(result, Value):
+            raise TypeError(f"the loss must give one Value, not {type(result).__name__}")
+        self.graph = graph = GraphView(result)
         graph.hide([node for node in graph.nodes if not node.label])
         if not graph.trouble:  # a unit that the loss does not depend on has gradients of 0
             nodes = [x for column in self.sums for z in column for x in (z, *z.parents)]

@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from ... import losses, nn
 from ...engine import Value
 from ...models.building import Sample
 from ...models.optimizer_state import setting
 from ..model.graph import reads_graph
-from ..render.film import Film
 from ..render.graph_view import GraphView
 from ..render.player import Player
-from .graph_frames import GraphFrames
-from .network_diagram import DiagramStage
-from .network_pass import Criterion, NetworkPass, neurons_by_layer
-from .network_steps import NetworkSteps
+from .graph_scene import graph_scene
+from .network_pass import Criterion, NetworkPass
+from .network_scene import NetworkScene
 from .scene import Scene
-from .steps import PassStep, list_steps
 
 _MOST_NODES, _MOST_EDGES = 150, 400
 
@@ -25,9 +20,9 @@ _MOST_NODES, _MOST_EDGES = 150, 400
 class StepThrough(Player):
     """Shows itself in Jupyter as a player. `.steps` lists what it plays."""
 
-    def __init__(self, steps: Sequence[PassStep], film: Film) -> None:
-        super().__init__(film)
-        self.steps = list(steps)
+    def __init__(self, scene: Scene, title: str, slowness: float = 1) -> None:
+        super().__init__(scene.film(title, slowness))
+        self.steps = scene.steps
 
     def __repr__(self) -> str:
         return f"<StepThrough: {self._film.title}, {len(self.steps)} steps>"
@@ -59,8 +54,9 @@ def step_through(
                 "step_through(model, sample, target)"
             )
         rate = 0.1 if lr is None else setting(lr, "lr")
-        neurons_by_layer(result, "step_through")  # or refuse, before the model is run
-        return _play_network(NetworkSteps(result, NetworkPass(result, sample, target, loss), rate))
+        run = NetworkPass(result, sample, target, loss, "step_through")
+        scene = NetworkScene(run, rate)
+        return StepThrough(scene, f"One step of training {scene.diagram.description}", slowness=1.6)
     if not isinstance(result, Value):
         hint = ". Pick one item, or join them with ag.sum" * isinstance(result, (list, tuple))
         raise TypeError(
@@ -69,20 +65,8 @@ def step_through(
         )
     if sample is not None or target is not None or has_options:
         raise TypeError("sample, target, loss and lr go with a network, and not with a Value")
-    return _play_graph(GraphView(result))
-
-
-def _play_graph(graph: GraphView) -> StepThrough:
+    graph = GraphView(result)
     remedy = "Step through one sample, or the network itself, or use draw, which folds."
     graph.refuse_past(_MOST_NODES, _MOST_EDGES, "step_through", remedy)
-    steps = list_steps(graph)
-    frames = GraphFrames(graph, steps)
-    title = f"Backpropagation from {graph.name(graph.result).text}, step by step"
-    return StepThrough(steps, Scene(frames.diagram).film(title, steps, list(frames)))
-
-
-def _play_network(told: NetworkSteps) -> StepThrough:
-    steps, frames = zip(*told)
-    diagram = told.network.diagram(DiagramStage.UPDATED)
-    title = f"One step of training {diagram.description}"
-    return StepThrough(steps, Scene(diagram).film(title, steps, frames, slowness=1.6))
+    title = f"Backpropagation from {graph.name(result).text}, step by step"
+    return StepThrough(graph_scene(graph), title)

@@ -3,141 +3,109 @@
 from __future__ import annotations
 
 import cmath
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
 from ..render import svg
-from ..render.diagram import Arrow, Box, Diagram
-from ..render.film import Caption, Film, Panel
-from ..render.player import CAPTION_SIZE
-from ..render.style import GRADIENT, INK, LINE, PAPER, UPDATE, VALUE, TextLine, TextRun
+from ..render.diagram import Diagram
+from ..render.film import CAPTION_SIZE, Caption, Film, Panel
+from ..render.picture import drawn
+from ..render.style import GRADIENT, INK, UPDATE, VALUE, TextRun
 from .steps import PassStep
 
-_COLOURS = {"forward": VALUE, "backward": GRADIENT, "update": UPDATE}
-_SECONDS = {"start": 2.0, "forward": 1.2, "backward": 1.8, "update": 1.8, "end": 5.0}
-_ROW_HEIGHT = 15  # points
+_COLOURS_AND_SECONDS = {
+    "start": (INK, 2.0),
+    "forward": (VALUE, 1.2),
+    "backward": (GRADIENT, 1.8),
+    "update": (UPDATE, 1.8),
+    "end": (INK, 5.0),
+}
 
 
-class Frame(NamedTuple):
-    """What one step does to the diagram. The first frame's `changes` are how it starts."""
-
-    changes: Sequence[Box | Arrow] = ()  # parts to draw anew, from this step on
-    boxes: Sequence[str] = ()  # to outline, with the one that changes first
-    arrows: Sequence[str] = ()  # to draw in bold
-    flows: bool = True  # whether a number travels along those arrows
+def parts_of(diagram: Diagram) -> dict[str, Element]:
+    """What Graphviz draws for each box and arrow, by its id: a shape, and then any text."""
+    groups = drawn(diagram.digraph())[0].findall("g")
+    return {group.attrib["id"]: svg.group(*group[1:]) for group in groups}
 
 
 class Scene:
-    """Graphviz places the diagram once, with room for its longest text. Each part is drawn here."""
+    """`diagram` should hold each part's longest text, since no part moves."""
 
     def __init__(self, diagram: Diagram) -> None:
-        self.diagram, self.placed = diagram, diagram.placement()
-        self.boxes = {box.id: box for box in diagram.boxes}
+        self.diagram, self.parts = diagram, parts_of(diagram)
+        self.steps: list[PassStep] = []
+        self._active: dict[int, str] = {}  # the box that each step is about
+        arrows, boxes = ([part.id for part in kind] for kind in (diagram.arrows, diagram.boxes))
+        self._layers: dict[str, dict[int, Element]] = {
+            name: {} for name in (*arrows, "flow", *boxes, "outlines")
+        }
 
-    def film(
-        self, title: str, steps: Sequence[PassStep], frames: Sequence[Frame], slowness: float = 1
-    ) -> Film:
-        layers = defaultdict[str, dict[int, Element]](dict)
-        bold_arrows, outlines, captions = {}, {}, []
+    def add(
+        self,
+        step: PassStep,
+        changes: Mapping[str, Element] = {},
+        boxes: Sequence[str] = (),
+        arrows: Sequence[str] = (),
+        flows: bool = True,
+    ) -> None:
+        """`changes` holds the parts that look different from now on; at first, all of them.
+
+        `boxes` are outlined, and the first is the active one. `arrows` are drawn in bold, and
+        `flows` says whether a number travels along them.
+        """
+        frame, (colour, _) = len(self.steps), _COLOURS_AND_SECONDS[step.phase]
+        outlines = [self._shape(name, stroke_width=1.6, fill="none") for name in boxes[1:]]
+        if boxes:
+            self._active[frame] = boxes[0]
+            outlines += [self._shape(boxes[0], stroke_width=3, fill_opacity=0.1, class_="active")]
+        bold = [self._shape(name, stroke_width=11, opacity=0.2, fill="none") for name in arrows]
+        for name in arrows if flows else ():
+            bold += self._flow(name, step.phase == "backward")
+        marks = {
+            "flow": svg.group(*bold, stroke=colour, fill=colour, class_="flow"),
+            "outlines": svg.group(*outlines, stroke=colour, fill=colour, stroke_linejoin="round"),
+        }
+        for name, look in {**marks, **changes}.items():
+            self._layers[name][frame] = look
+        self.steps.append(step)
+
+    def film(self, title: str, slowness: float = 1) -> Film:
+        whole, captions = drawn(self.diagram.digraph())[0], []
+        shift = whole.attrib["transform"]  # it ends in "translate(x y)"
+        origin = complex(*map(float, shift.split("(")[-1][:-1].split()))
         # A step that marks no box keeps the view where the work was, or will begin.
-        focus = next((frame.boxes[0] for frame in frames if frame.boxes), self.diagram.boxes[0].id)
-        for i, (step, frame) in enumerate(zip(steps, frames)):
-            for part in frame.changes:
-                layers[part.id][i] = self._box(part) if isinstance(part, Box) else self._arrow(part)
-            colour = _COLOURS.get(step.phase, INK)
-            bold_arrows[i] = svg.group(*self._bold_arrows(frame, step, colour), class_="flow")
-            outlines[i] = svg.group(*self._outlines(frame), stroke=colour, fill=colour)
-            focus = frame.boxes[0] if frame.boxes else focus
+        active = next(iter(self._active.values()), self.diagram.boxes[0].id)
+        for frame, step in enumerate(self.steps):
+            colour, seconds = _COLOURS_AND_SECONDS[step.phase]
+            active = self._active.get(frame, active)
+            text = self.parts[active][1].attrib
+            focus = origin + complex(float(text["x"]), float(text["y"]))
             lines = (
                 TextRun(step.in_names, INK, CAPTION_SIZE),
                 TextRun(step.in_numbers, colour, CAPTION_SIZE),
             )
-            heading = f"Step {i + 1} of {len(steps)} · {step.heading}"
-            seconds = slowness * _SECONDS[step.phase]
-            captions.append(Caption(heading, lines, colour, seconds, self.placed.centres[focus]))
-        stack = [
-            *(layers[arrow.id] for arrow in self.diagram.arrows),
-            bold_arrows,
-            *(layers[box.id] for box in self.diagram.boxes),
-            outlines,
-            {0: self._rows("footer", self.diagram.footer, top_gap=6)},
+            heading = f"Step {frame + 1} of {len(self.steps)} · {step.heading}"
+            captions.append(Caption(heading, lines, colour, slowness * seconds, focus))
+        layers = [
+            {frame: svg.group(look, transform=shift) for frame, look in layer.items()}
+            for layer in (*self._layers.values(), {0: svg.group(*whole.findall("text"))})
         ]
-        return Film(title, [Panel(self.placed.width, self.placed.height, stack)], captions)
+        return Film(title, [Panel(*self.diagram.size(), layers)], captions)
 
-    def _rows(self, name: str, rows: Sequence[TextLine], top_gap: float = 0) -> Element:
-        centre = self.placed.centres.get(name, 0)
-        top = centre.imag + top_gap + 4 - _ROW_HEIGHT * (len(rows) - 1) / 2
-        lines = (svg.text(centre.real, top + i * _ROW_HEIGHT, row) for i, row in enumerate(rows))
-        return svg.group(*lines)
+    def _shape(self, name: str, **look: str | float) -> Element:
+        """A box's outline or an arrow's line, in the colour of the group that it is put in."""
+        shape = self.parts[name][0]
+        geometry = {k: v for k, v in shape.items() if not k.startswith(("fill", "stroke"))}
+        return svg.element(shape.tag, **geometry, **look)
 
-    def _shape(self, box: Box, **look: str | float) -> Element:
-        size = self.placed.sizes[box.id]
-        corner = self.placed.centres[box.id] - size / 2
-        # A rectangle whose corners are as round as can be is an ellipse.
-        radius = size / 2 if box.look.get("shape") == "ellipse" else 7 + 7j
-        look |= {"rx": radius.real, "ry": radius.imag}
-        return svg.rect(corner.real, corner.imag, size.real, size.imag, **look)
-
-    def _box(self, box: Box) -> Element:
-        fill = box.look.get("fillcolor", PAPER) if "style" in box.look else "none"
-        return svg.group(
-            self._shape(box, fill=fill, **_pen(box)),
-            self._rows(box.id, box.rows),
-            opacity=box.look.get("opacity", 1),
-        )
-
-    def _arrow(self, arrow: Arrow) -> Element:
-        parts = [svg.element("path", d=self._path(arrow.id), fill="none", **_pen(arrow))]
-        if arrow.id in self.placed.tips:
-            tip, behind = self.placed.tips[arrow.id], self.placed.curves[arrow.id][-1]
-            parts.append(_arrowhead(tip, behind, 7, LINE))
-        label = self._rows(arrow.id, [arrow.label] if arrow.label else [])
-        return svg.group(*parts, label, opacity=arrow.look.get("opacity", 1))
-
-    def _path(self, name: str) -> str:
-        start, *rest = map(_written, self.placed.curves[name])
-        return f"M{start}C{' '.join(rest)}"
-
-    def _bold_arrows(self, frame: Frame, step: PassStep, colour: str) -> Iterator[Element]:
-        """Each has an arrowhead at the end that its number travels to."""
-        for name in frame.arrows:
-            yield svg.stroke(self._path(name), colour, 11, opacity=0.2)
-            if frame.flows:
-                curve = self.placed.curves[name]
-                tip, *rest = [self.placed.tips.get(name, curve[-1]), *curve[::-1]]
-                if step.phase == "backward":
-                    tip, *rest = curve
-                behind = next((point for point in rest if abs(point - tip) > 1), rest[-1])
-                yield svg.stroke(self._path(name), colour, 2.6)
-                yield _arrowhead(tip, behind, 12, colour)
-
-    def _outlines(self, frame: Frame) -> Iterator[Element]:
-        for i, name in enumerate(frame.boxes):
-            if i == 0:
-                yield self._shape(
-                    self.boxes[name], class_="active", fill_opacity=0.1, stroke_width=3
-                )
-            else:
-                yield self._shape(self.boxes[name], fill="none", stroke_width=1.6)
-
-
-def _pen(part: Box | Arrow) -> dict[str, str]:
-    """SVG's attributes for the line that Graphviz's attributes describe."""
-    style = part.look.get("style", "")
-    return {
-        "stroke": part.look.get("color", LINE),
-        "stroke-width": part.look.get("penwidth", "1"),
-        "stroke-dasharray": "5,2" if "dashed" in style else "1,5" if "dotted" in style else "none",
-    }
-
-
-def _arrowhead(tip: complex, behind: complex, length: float, colour: str) -> Element:
-    back = cmath.rect(length, cmath.phase(behind - tip))
-    corners = tip, tip + back * (1 + 0.45j), tip + back * (1 - 0.45j)
-    return svg.element("polygon", points=" ".join(map(_written, corners)), fill=colour)
-
-
-def _written(point: complex) -> str:
-    return f"{point.real:.1f},{point.imag:.1f}"
+    def _flow(self, name: str, is_backward: bool) -> Iterator[Element]:
+        """A line along an arrow, with a head at the end that its number travels to."""
+        way = svg.points(self.parts[name][0])
+        for head in self.parts[name].findall("polygon"):
+            way.append(svg.points(head)[1])  # its tip
+        tip, *rest = way if is_backward else way[::-1]
+        behind = next((point for point in rest if abs(point - tip) > 1), rest[-1])
+        back = cmath.rect(12, cmath.phase(behind - tip))
+        corners = tip, tip + back * (1 + 0.45j), tip + back * (1 - 0.45j)
+        yield self._shape(name, stroke_width=2.6, fill="none")
+        yield svg.element("polygon", points=" ".join(map(svg.written, corners)))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import json
+import math
 import re
-import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -14,6 +14,7 @@ from . import style, svg
 from .diagram import LEGIBLE, SLIDE_HEIGHT, SLIDE_WIDTH
 from .style import TextRun
 
+CAPTION_SIZE = 22  # pixels on a slide, for a caption's main lines
 _MARGIN, _LINE_HEIGHT = 16, 26  # of a caption, in pixels of a slide
 _LARGEST = 2.6  # pixels for each point
 
@@ -42,7 +43,7 @@ class Caption(NamedTuple):
     lines: Sequence[TextRun]
     colour: str
     seconds: float
-    focus: complex | None = None  # the point to keep in view, if the picture is too large
+    focus: complex = 0  # the point to keep in view, if the picture is too large
 
 
 class Film:
@@ -55,28 +56,30 @@ class Film:
         captions: Sequence[Caption],
         type_size: float = style.SMALL,
     ) -> None:
-        self.type_size = type_size
         self.title, self.panels, self.captions = style.printable(title), panels, captions
+        self.type_size, self.last = type_size, len(captions) - 1
         self.width = sum(panel.width for panel in panels)
         self.height = max(panel.height for panel in panels)
-        self._rows = [_wrapped(caption) for caption in captions]
+        self._rows = [[*_wrapped(caption)] for caption in captions]
         self.caption_rows = max(map(len, self._rows))
         self._top = self.caption_rows * _LINE_HEIGHT + 10  # where the picture begins
         self._fitting = min(SLIDE_WIDTH / self.width, (SLIDE_HEIGHT - self._top) / self.height)
+        self._banners = {frame: self._banner(frame) for frame in range(len(captions))}
 
     def still(self) -> str:
         """The last frame."""
-        return self._whole(lambda layer: layer[max(layer)])
+        return self._document(lambda layer: layer[max(layer)])
 
-    def animation(self) -> str:
-        """A looping SVG. It needs no script, so it plays inside an <img>."""
+    def animation(self, every: int = 1) -> str:
+        """A looping SVG of every so many frames. It needs no script, so it plays in an <img>."""
         starts = [0.0, *itertools.accumulate(caption.seconds for caption in self.captions)]
 
         def timed(layer: Keyframes) -> Element:
             if len(layer) == 1:
                 return layer[0]
-            looks = []
-            for first, stop in itertools.pairwise([*layer, len(self.captions)]):
+            layer = {min(math.ceil(i / every) * every, self.last): layer[i] for i in layer}
+            looks = svg.group()
+            for first, stop in itertools.pairwise([*layer, self.last + 1]):
                 timer = svg.element(
                     "animate",
                     attributeName="visibility",
@@ -87,11 +90,11 @@ class Film:
                     repeatCount="indefinite",
                 )
                 # A viewer that cannot animate shows the last frame.
-                at_rest = "visible" if stop == len(self.captions) else "hidden"
+                at_rest = "visible" if stop > self.last else "hidden"
                 looks.append(svg.group(layer[first], timer, visibility=at_rest))
-            return svg.group(*looks)
+            return looks
 
-        return self._whole(timed)
+        return self._document(timed)
 
     def pdf(self) -> bytes:
         """A 16:9 page for each frame."""
@@ -101,35 +104,26 @@ class Film:
             raise ImportError(
                 'saving a player as a PDF needs Typst: in the clone, run pip install ".[pdf]"'
             ) from None
-        frames = json.dumps([self._slide(frame) for frame in range(len(self.captions))])
+        frames = json.dumps([*map(self._slide, self._banners)])
         return typst.compile(_TYPST_PAGES.encode(), sys_inputs={"frames": frames})
 
     def _slide(self, frame: int) -> str:
-        """A picture that would be too small to read is cropped around the frame's focus."""
-        focus = self.captions[frame].focus
-        is_cropped = focus is not None and self._fitting < 0.85 * LEGIBLE
-        scale = LEGIBLE if is_cropped else min(_LARGEST, self._fitting)
+        return self._document(
+            lambda layer: layer[max(first for first in layer if first <= frame)],
+            self.captions[frame],
+        )
 
-        def look(layer: Keyframes) -> Element:
-            return layer[max(first for first in layer if first <= frame)]
-
-        return self._document(look, self._banner(frame), scale, SLIDE_HEIGHT, focus or 0)
-
-    def _whole(self, look: Callable[[Keyframes], Element]) -> str:
-        scale = min(_LARGEST, SLIDE_WIDTH / self.width, max(self._fitting, LEGIBLE))
-        banner = look({frame: self._banner(frame) for frame in range(len(self.captions))})
-        return self._document(look, banner, scale, self._top + scale * self.height, 0)
-
-    def _document(
-        self,
-        look: Callable[[Keyframes], Element],
-        banner: Element,
-        scale: float,
-        height: float,
-        focus: complex,
-    ) -> str:
-        left = _offset(SLIDE_WIDTH, scale * self.width, scale * focus.real)
-        top = self._top + _offset(height - self._top, scale * self.height, scale * focus.imag)
+    def _document(self, look: Callable[[Keyframes], Element], slide: Caption | None = None) -> str:
+        """The whole picture, or else a slide. One too small to read is cropped around its focus."""
+        if slide:
+            is_cropped = slide.focus and self._fitting < 0.85 * LEGIBLE
+            scale = LEGIBLE if is_cropped else min(_LARGEST, self._fitting)
+        else:
+            scale = min(_LARGEST, SLIDE_WIDTH / self.width, max(self._fitting, LEGIBLE))
+        height = SLIDE_HEIGHT if slide else self._top + scale * self.height
+        focus = scale * slide.focus if slide else 0
+        left = _offset(SLIDE_WIDTH, scale * self.width, focus.real)
+        top = self._top + _offset(height - self._top, scale * self.height, focus.imag)
         root = svg.element(
             "svg",
             svg.rect(0, 0, SLIDE_WIDTH, height, fill=style.PAPER),
@@ -143,7 +137,7 @@ class Film:
             place = f"translate({left:g} {top:g}) scale({scale:g})"
             root.append(svg.group(*map(look, panel.layers), transform=place))
             left += scale * panel.width
-        root.append(banner)
+        root.append(look(self._banners))
         return svg.serialise(root)
 
     def _banner(self, frame: int) -> Element:
@@ -162,24 +156,13 @@ def _offset(room: float, size: float, focus: float) -> float:
     return (room - size) / 2 if size <= room else min(0, max(room - size, room / 2 - focus))
 
 
-def _wrapped(caption: Caption) -> list[TextRun]:
-    """The caption in rows that fit across a slide."""
-    rows = [TextRun([caption.heading], style.MUTED, 17)]
+def _wrapped(caption: Caption) -> Iterator[TextRun]:
+    """The caption in rows that fit across a slide. A character is about 0.55 font sizes wide."""
+    yield TextRun([caption.heading], style.MUTED, 17)
     for line in caption.lines:
-        rows.append(line._replace(pieces=[]))
+        words: list[style.Pieces] = []
         for piece in line.pieces:
-            for word in (
-                re.findall(r"\s*\S{1,30}|\s+", piece) if isinstance(piece, str) else [piece]
-            ):
-                longer = [*rows[-1].pieces, word]
-                if line.size * _width(longer) > SLIDE_WIDTH - 2 * _MARGIN:
-                    rows.append(line._replace(pieces=[word]))
-                else:
-                    rows[-1] = line._replace(pieces=longer)
-    return rows
-
-
-def _width(pieces: style.Pieces) -> float:
-    """Roughly, in font sizes."""
-    kinds = map(unicodedata.east_asian_width, style.as_text(pieces))
-    return sum(1 if kind in "WF" else 0.55 for kind in kinds)
+            parts = re.findall(r"\S{1,30}\s*|\s+", piece) if isinstance(piece, str) else [piece]
+            words += ([part] for part in parts)
+        for row in style.wrapped(words, (SLIDE_WIDTH - 2 * _MARGIN) / (0.55 * line.size)):
+            yield line._replace(pieces=row)

@@ -7,6 +7,8 @@ import os
 import re
 from xml.etree import ElementTree
 
+import graphviz
+
 from ...saving.files import write_whole
 from . import svg
 from .diagram import Diagram
@@ -29,12 +31,7 @@ class Picture:
     @property
     def svg(self) -> str:
         """The picture as SVG text."""
-        written = run_graphviz(self.dot.source, "svg", self.dot.engine).decode()
-        root = ElementTree.fromstring(written.replace(f' xmlns="{svg.NAMESPACE}"', "", 1))
-        root.set("xmlns", svg.NAMESPACE)
-        for group in root.iter("g"):
-            _join_lines(group)
-        return svg.serialise(root)
+        return svg.serialise(drawn(self.dot))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .svg, .png, .pdf or .dot file. If that fails, an older file is left whole."""
@@ -42,7 +39,7 @@ class Picture:
         if kind in ("svg", "dot"):
             return write_whole(path, (self.svg if kind == "svg" else dot.source).encode())
         if kind == "png":  # enough for a dense screen, and to fill a full-HD projector
-            dpi = max(192, round(72 * 1.5 * self.diagram.placement().slide_scale))
+            dpi = max(192, round(72 * 1.5 * self.diagram.size().slide_scale))
             dot.graph_attr.setdefault("dpi", str(dpi))
         content = run_graphviz(dot.source, kind, dot.engine)
         # A PDF's date is blanked, so that the same graph gives the same bytes.
@@ -58,9 +55,18 @@ class Picture:
         return f"<Picture: {printable(self.description)}>"
 
 
+def drawn(dot: graphviz.Digraph) -> ElementTree.Element:
+    """The <svg> that Graphviz draws. Each box and arrow is a group: a title, a shape, its text."""
+    written = run_graphviz(dot.source, "svg", dot.engine).decode()
+    root = ElementTree.fromstring(written.replace(f' xmlns="{svg.NAMESPACE}"', "", 1))
+    root.set("xmlns", svg.NAMESPACE)
+    for group in root.iter("g"):
+        _join_lines(group)
+    return root
+
+
 def _join_lines(group: ElementTree.Element) -> None:
     """Graphviz pins each colour of a line to its own spot, so a wider font would overprint."""
-    outline = group[1].get("d", "") if "node" in group.get("class", "") and group[1:] else ""
     for _, same_line in itertools.groupby(group.findall("text"), lambda text: text.get("y")):
         first, *rest = same_line
         spans = []
@@ -70,6 +76,5 @@ def _join_lines(group: ElementTree.Element) -> None:
             spans.append((text.text or "", look, text.get("baseline-shift", "")))
             group.remove(text)
         svg.with_spans(first, spans)
-        if xs := re.findall(r"(-?[\d.]+),", outline):  # centre the line in its box
-            middle = (min(map(float, xs)) + max(map(float, xs))) / 2
-            first.attrib |= {"text-anchor": "middle", "x": f"{middle:.2f}"}
+        if "node" in group.get("class", "") and (xs := [at.real for at in svg.points(group[1])]):
+            first.attrib |= {"text-anchor": "middle", "x": f"{(min(xs) + max(xs)) / 2:.2f}"}

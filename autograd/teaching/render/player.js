@@ -23,7 +23,7 @@ function autogradPlayer(root, { controls, layers, frames, opening }) {
       const [, markup] = layer.findLast(([first]) => first <= step);
       if (markup !== drawn[i]) groups[i].innerHTML = drawn[i] = markup;
     });
-    if (frame.focus) {
+    if (frame.focus[0]) {
       const svg = stage.firstElementChild;
       const [x, y] = frame.focus.map((at) => (at * svg.clientWidth) / svg.viewBox.baseVal.width);
       stage.scrollTo(x - stage.clientWidth / 2, y - stage.clientHeight / 2);

@@ -6,11 +6,9 @@ import hashlib
 import os
 
 from ...saving.files import write_whole
-from .film import Film
+from .film import CAPTION_SIZE, Film
 from .page import file_kind, fill, image_tag, whole_page
 from .svg import serialise
-
-CAPTION_SIZE = 22  # pixels on a slide, for a caption's main lines
 
 
 class Player:
@@ -52,7 +50,7 @@ class Player:
                     "caption": fill("render/caption.html", caption=caption, size=CAPTION_SIZE),
                     "colour": caption.colour,
                     "seconds": caption.seconds,
-                    "focus": caption.focus and (caption.focus.real, caption.focus.imag),
+                    "focus": (caption.focus.real, caption.focus.imag),
                 }
                 for caption in film.captions
             ],

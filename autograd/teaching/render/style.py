@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -90,6 +91,21 @@ def as_markup(pieces: Pieces, escape: Callable[[str], str] = html.escape) -> str
     return "".join(
         p.markup(escape) if isinstance(p, Name) else escape(printable(p)) for p in pieces
     )
+
+
+def wrapped(words: Iterable[Pieces], room: float) -> list[Pieces]:
+    """Lines of up to `room` characters, where a wide one such as 한 counts twice.
+
+    >>> wrapped([["one "], ["two "], ["three"]], 8)
+    [['one ', 'two '], ['three']]
+    """
+    lines, used = list[Pieces](), math.inf
+    for word in words:
+        width = sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in as_text(word))
+        if used + width > room:
+            lines, used = [*lines, []], 0
+        lines[-1], used = [*lines[-1], *word], used + width
+    return lines
 
 
 def abridged(parts: Sequence[Pieces], between: str) -> Pieces:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -23,8 +24,8 @@ def element(tag: str, *children: Element, **attributes: str | float) -> Element:
     """
     made = Element(tag)
     for name, value in attributes.items():
-        written = value if isinstance(value, str) else f"{round(float(value), 2):g}"
-        made.set(name.rstrip("_").replace("_", "-"), written)
+        words = value if isinstance(value, str) else f"{round(float(value), 2):g}"
+        made.set(name.rstrip("_").replace("_", "-"), words)
     made.extend(children)
     return made
 
@@ -37,6 +38,16 @@ def serialise(tree: Element) -> str:
     return ElementTree.tostring(tree, "unicode")
 
 
+def points(shape: Element) -> list[complex]:
+    """Those of a path or a polygon that Graphviz drew, each as x + yj."""
+    pairs = re.findall(r"(-?[\d.]+),(-?[\d.]+)", shape.get("d") or shape.get("points", ""))
+    return [complex(float(x), float(y)) for x, y in pairs]
+
+
+def written(point: complex) -> str:
+    return f"{point.real:.1f},{point.imag:.1f}"
+
+
 def rect(x: float, y: float, width: float, height: float, **look: str | float) -> Element:
     return element("rect", x=x, y=y, width=width, height=height, **look)
 
@@ -46,9 +57,9 @@ def stroke(path: str, colour: str, width: float, **look: str | float) -> Element
     return element("path", d=path, fill="none", stroke=colour, stroke_width=width, **look)
 
 
-def text(x: float, y: float, row: TextLine, anchor: str = "middle", **look: str | float) -> Element:
+def text(x: float, y: float, row: TextLine, anchor: str = "middle") -> Element:
     """A line of text whose baseline is at `y`. Its "start", "middle" or "end" is at `x`."""
-    line = element("text", x=x, y=y, text_anchor=anchor, **look, **{"xml:space": "preserve"})
+    line = element("text", x=x, y=y, text_anchor=anchor, **{"xml:space": "preserve"})
     return with_spans(line, _spans(row))
 
 

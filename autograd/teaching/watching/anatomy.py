@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,8 +11,10 @@ from ...engine import Scalar, Value
 from ...models.tables import Array
 from ..model.graph import Graph, reads_graph
 from ..model.neurons import Neuron, find_neurons
+from ..notation.names import Name
 
-_MOST_UNITS, _MOST_COLUMNS = 16, 10
+_MOST_UNITS = 16  # in a column
+_AT_EACH_END = 5  # columns of a deep network
 
 # The same in every call of the model: a neuron's first weight, how often that has been used so
 # far, and the place of one of its inputs, or after those its output.
@@ -42,8 +44,10 @@ def numbers_by_key(graph_of: Callable[[], Graph]) -> dict[UnitKey, tuple[Scalar,
 class Anatomy:
     """`columns` holds all the tiles by depth, and `shown` those that there is room to draw."""
 
-    def __init__(self, outputs: Sequence[Value], parameters: Sequence[Value]) -> None:
-        self.outputs, self.parameters, graph = outputs, parameters, Graph(outputs)
+    def __init__(
+        self, outputs: Sequence[Value], parameters: Sequence[Value], inputs: Mapping[Value, Name]
+    ) -> None:
+        self.outputs, self.inputs, graph = outputs, inputs, Graph(outputs)
         self.place = {parameter: i for i, parameter in enumerate(parameters)}
         tiles: dict[Value, Tile] = {}
         for key, (node, neuron) in numbers_by_key(lambda: graph).items():
@@ -57,10 +61,11 @@ class Anatomy:
             depths[node] = behind + is_deeper
         used = sorted({depths[node] for node in tiles})
         self.columns = [[t for t in tiles.values() if depths[t.node] == depth] for depth in used]
-        numbers = [*range(len(used))]
-        if len(numbers) > _MOST_COLUMNS:
-            numbers = numbers[: _MOST_COLUMNS // 2] + numbers[-_MOST_COLUMNS // 2 :]
-        self.shown = {number: self.columns[number][:_MOST_UNITS] for number in numbers}
+        self.shown = {
+            number: column[:_MOST_UNITS]
+            for number, column in enumerate(self.columns)
+            if not _AT_EACH_END <= number < len(used) - _AT_EACH_END
+        }
         self.in_view = [tile for column in self.shown.values() for tile in column]
 
     @cached_property

@@ -6,14 +6,17 @@ A place on the page is the complex number x + yj, so that one array holds many p
 from __future__ import annotations
 
 import base64
+import cmath
+import itertools
 import math
 import struct
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from ...models.tables import Array
@@ -45,6 +48,7 @@ class Axis(NamedTuple):
     start: float
     end: float
     log: bool = False
+    least_step: float = 0  # between ticks
 
     def __call__(self, x: ArrayLike) -> Array:
         """A number off the scale is placed far off it, but not endlessly."""
@@ -52,19 +56,19 @@ class Axis(NamedTuple):
         share = np.clip((x - low) / (high - low), -20, 20)
         return np.asarray(self.start + share * (self.end - self.start))
 
-    def ticks(self, least_step: float = 0) -> dict[float, str]:
-        """Round numbers, by their places."""
+    def ticks(self) -> Iterable[tuple[float, str]]:
+        """Round numbers, after their places."""
         if self.log:
             first, last = math.ceil(math.log10(self.low)), math.floor(math.log10(self.high))
             powers = range(last, first - 1, -((last - first) // 4 + 1))
-            return {
-                float(self(10.0**p)): f"10{str(p).translate(_RAISED)}" if p else "1" for p in powers
-            }
-        rough = max((self.high - self.low) / 4.5, least_step)
-        unit = 10.0 ** math.floor(math.log10(rough))
-        step = next(m * unit for m in (1, 2, 5, 10) if m * unit >= rough)
-        multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
-        return {float(self(i * step)): number(i * step, 5) for i in multiples}
+            ticks = {10.0**p: f"10{str(p).translate(_RAISED)}" if p else "1" for p in powers}
+        else:
+            rough = max((self.high - self.low) / 4.5, self.least_step)
+            unit = 10.0 ** math.floor(math.log10(rough))
+            step = next(m * unit for m in (1, 2, 5, 10) if m * unit >= rough)
+            multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
+            ticks = {i * step: number(i * step, 5) for i in multiples}
+        return zip(self([*ticks]), ticks.values())
 
 
 def axis_for(numbers: Array, start: float, end: float, log: bool = False) -> Axis:
@@ -84,23 +88,16 @@ class Chart(NamedTuple):
     def place(self, xs: ArrayLike, ys: ArrayLike) -> Array:
         return np.asarray(self.x(xs) + 1j * self.y(ys))
 
-    def frame(
-        self, x_name: str | Name, y_name: str | Name, *, least_steps: Sequence[float] = (0, 0)
-    ) -> Element:
+    def frame(self, x_name: str | Name, y_name: str | Name) -> Element:
         """A border, with numbers and names. An axis with no name for x gets no numbers either."""
         left, right, bottom, top = self.x.start, self.x.end, self.y.start, self.y.end
-        across = self.x.ticks(least_steps[0]) if x_name else {}
+        upright = label(-(top + bottom) / 2, left - 46, y_name, colour=INK)
         return svg.group(
             svg.rect(left, top, right - left, bottom - top, fill="none", stroke=FAINT),
-            *(label(x, bottom + 19, words) for x, words in across.items()),
-            *(
-                label(left - 6, y + 5, words, "end")
-                for y, words in self.y.ticks(least_steps[1]).items()
-            ),
+            *(label(x, bottom + 19, words) for x, words in self.x.ticks() if x_name),
+            *(label(left - 6, y + 5, words, "end") for y, words in self.y.ticks()),
             label((left + right) / 2, bottom + 40, x_name, colour=INK),
-            svg.group(
-                label(-(top + bottom) / 2, left - 46, y_name, colour=INK), transform="rotate(-90)"
-            ),
+            svg.group(upright, transform="rotate(-90)"),
         )
 
     def clip(self, *children: Element) -> Element:
@@ -114,12 +111,12 @@ class Chart(NamedTuple):
         """Where the curve first leaves the axes, an arrowhead says how far it goes."""
         drawn = svg.group(self.clip(line(self.place(xs, ys), colour, 2.6)))
         exits = (
-            (ys > self.y.high, "▲", np.max, self.y.end + 17),
-            (ys < self.y.low, "▼", np.min, self.y.start - 6),
+            (ys > self.y.high, "▲", max, self.y.end + 17),
+            (ys < self.y.low, "▼", min, self.y.start - 6),
         )
         for outside, arrowhead, furthest, y in exits:
             if outside.any():
-                x, words = float(self.x(xs[outside][0])), f"to {number(furthest(ys[outside]), 2)}"
+                x, words = self.x(xs[outside]).item(0), f"to {number(furthest(ys[outside]), 2)}"
                 if x < (self.x.start + self.x.end) / 2:
                     mark = label(x - 6, y, f"{arrowhead} {words}", "start", colour)
                 else:
@@ -139,36 +136,28 @@ def titled(x: float, y: float, title: str, detail: str = "") -> Element:
     return svg.group(bold, label(x, y + 22, detail, "start"))
 
 
-def legend(x: float, y: float, entries: Iterable[tuple[Element, str]], room: float) -> Element:
-    """Rows of (a symbol drawn around the origin, its meaning)."""
-    rows, along = svg.group(), 0.0
-    for symbol, words in entries:
-        if along + 20 + 9 * len(words) > room:
-            along, y = 0, y + 22
-        rows.append(
-            svg.group(symbol, label(14, 5, words, "start"), transform=f"translate({x + along} {y})")
-        )
-        along += 36 + 9 * len(words)
-    return rows
+def key(x: float, *entries: tuple[str, str]) -> Element:
+    """A line at the foot of a panel. Each entry is a symbol with its meaning, and its colour."""
+    runs = [TextRun([f"{words}  "], colour, TYPE_SIZE) for words, colour in entries]
+    return svg.text(x, HEIGHT - 14, runs, "start")
 
 
-def line(places: Array, colour: str, width: float) -> Element:
+def line(places: Iterable[complex], colour: str, width: float) -> Element:
     """A line through the places, with a gap at any that is not finite."""
-    path, pen = "", "M"
-    for at, is_finite in zip(places, np.isfinite(places)):
-        path += f"{pen}{at.real:.1f},{at.imag:.1f}" if is_finite else ""
-        pen = "L" if is_finite else "M"
+    stretches = itertools.groupby(places, cmath.isfinite)
+    path = "".join("M" + "L".join(map(svg.written, ats)) for is_on, ats in stretches if is_on)
     return svg.stroke(path, colour, width, stroke_linejoin="round")
 
 
-def markers(places: Array, r: float, square: bool = False, **look: str | float) -> Element:
+def markers(places: ArrayLike, r: float, square: bool = False, **look: str | float) -> Element:
     """Circles or squares, as one path."""
     shape = (
         f"m-{r:g},-{r:g}h{2 * r:g}v{2 * r:g}h-{2 * r:g}z"
         if square
         else f"m0,-{r:g}a{r:g},{r:g} 0 1 0 .01,0z"
     )
-    path = "".join(f"M{at.real:.1f},{at.imag:.1f}{shape}" for at in places[np.isfinite(places)])
+    points = np.ravel(places).tolist()
+    path = "".join(f"M{svg.written(at)}{shape}" for at in filter(cmath.isfinite, points))
     return svg.element("path", d=path, **look)
 
 
@@ -179,7 +168,7 @@ def colour_of(k: int) -> str:
 def heat_map(x: float, y: float, size: float, hues: Array, strengths: Array) -> Element:
     """A square of pixels, each a colour of the palette at a strength from 0 (white) to 1."""
     hues = hues % len(PALETTE)
-    shades = np.rint(np.nan_to_num(np.clip(strengths, 0, 1)) * (_SHADES - 1))
+    shades = np.rint(np.nan_to_num(strengths.clip(0, 1)) * (_SHADES - 1))
     # Each row of a PNG starts with the number of its filter, and 0 is none.
     pixels = np.pad(hues * _SHADES + shades, ((0, 0), (1, 0))).astype(np.uint8)
     full = np.array([list(bytes.fromhex(colour[1:])) for colour in PALETTE[: hues.max() + 1]])
@@ -200,12 +189,11 @@ def heat_map(x: float, y: float, size: float, hues: Array, strengths: Array) -> 
 
 def zero_contour(heights: Array, places: Array) -> Element:
     """The line where a grid's heights cross 0: in each cell, between the sides that do."""
-    points = np.stack([places.real, places.imag, heights], axis=-1)
-    corners = np.stack([points[:-1, :-1], points[:-1, 1:], points[1:, 1:], points[1:, :-1]], axis=2)
-    corners = corners[np.isfinite(corners).all(axis=(2, 3))]
-    following = np.roll(corners, -1, axis=1)
-    crosses = (corners[..., 2] > 0) != (following[..., 2] > 0)  # on two sides of a cell, or four
-    a, b = corners[crosses], following[crosses]
-    ends = (a + (b - a) * (a[:, 2:] / (a[:, 2:] - b[:, 2:])))[:, :2].reshape(-1, 4)
-    path = "".join("M{:.1f},{:.1f} {:.1f},{:.1f}".format(*pair) for pair in ends.tolist())
+    cells = sliding_window_view(np.stack([heights, places]), (2, 2), (1, 2)).reshape(2, -1, 4)
+    cells = cells[:, np.isfinite(cells).all(axis=(0, 2))]
+    starts, ends = cells[..., [0, 1, 3, 2]], cells[..., [1, 3, 2, 0]]  # of each cell's sides
+    crosses = (starts[0].real > 0) != (ends[0].real > 0)  # on two sides of a cell, or four
+    (h1, p1), (h2, p2) = starts[:, crosses], ends[:, crosses]
+    pairs = (p1 + (p2 - p1) * h1 / (h1 - h2)).reshape(-1, 2).tolist()
+    path = "".join(f"M{svg.written(a)} {svg.written(b)}" for a, b in pairs)
     return svg.stroke(path, INK, 2.5, stroke_linecap="round")

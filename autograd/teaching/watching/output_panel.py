@@ -23,7 +23,7 @@ from .plane import GRID, MOST_SAMPLES, Plane
 
 _LEFT, _TOP, _SIDE = 64, 64, 360
 _RIGHT, _BOTTOM = _LEFT + _SIDE, _TOP + _SIDE
-_ORIGIN = np.zeros(1)
+_RING = {"fill": "none", "stroke": INK, "stroke_width": "1.5"}
 MOST_JOINED = 12  # samples
 
 
@@ -39,8 +39,7 @@ class OutputPanel:
         self.has_maps = not np.isnan(moments[0].output_map).all()
         x = Axis(plane.low[0], plane.high[0], _LEFT, _RIGHT)
         self.axes = Chart(x, Axis(plane.low[-1], plane.high[-1], _BOTTOM, _TOP))
-        self.across = plane.places[self.rows, 0]
-        self.places = self.axes.place(self.across, plane.places[self.rows, -1])
+        self.places = self.axes.place(*plane.places[self.rows].T[[0, -1]])
 
     def panel(self, join_classes: bool) -> Panel:
         """`join_classes` draws a dashed line between each two samples of one class."""
@@ -91,11 +90,11 @@ class OutputPanel:
             detail = f"{len(self.rows)} of {len(self.plane.rows):,}; {detail}"
         return chart.panel(_RIGHT + 16, chart.titled(_LEFT, 28, title, detail), *layers)
 
-    def _dots(self, places: Array, k: int, radius: float = 0) -> Element:
+    def _dots(self, places: Array, k: int) -> Element:
         """Odd classes are squares, small enough to leave a circle in the same place in sight."""
-        is_square, radius = k % 2 == 1, radius or self.radius
+        is_square = k % 2 == 1
         look = {"fill": chart.colour_of(k), "stroke": PAPER, "paint_order": "stroke"}
-        size = 0.8 * radius if is_square else 1.25 * radius
+        size = self.radius * (0.8 if is_square else 1.25)
         return chart.markers(places, size, is_square, fill_opacity=0.85, **look)
 
     def _samples(self, classes: Classes, places: Array) -> Element:
@@ -104,24 +103,19 @@ class OutputPanel:
 
     def _marked_samples(self, classes: Classes, places: Array) -> list[Element | list[Element]]:
         """The samples with their key, and in each frame a ring around those that are wrong."""
-
-        def rings(places: Array, radius: float) -> Element:
-            return chart.markers(places, radius, fill="none", stroke=INK, stroke_width=1.5)
-
-        names = enumerate(classes.names[: len(PALETTE)])
-        key = [(self._dots(_ORIGIN, k, 7), number(name)) for k, name in names]
-        wrong = (classes.wrong(moment.outputs)[self.rows] for moment in self.moments)
+        names = map("{} {}".format, itertools.cycle("●■"), map(number, classes.names))
+        wrong = (places[classes.wrong(moment.outputs)[self.rows]] for moment in self.moments)
         return [
             self._samples(classes, places),
-            _legend([*key, (rings(_ORIGIN, 8), "wrong")]),
-            [rings(places[rows], 1.7 * self.radius) for rows in wrong],
+            chart.key(16, *zip(names, PALETTE), ("○ wrong", INK)),
+            [chart.markers(at, 1.7 * self.radius, False, **_RING) for at in wrong],
         ]
 
     def _shading(self, hues: Array, strengths: Array) -> Element:
         pixel = _SIDE / (GRID - 1)  # the grid's points are the pixels' centres
-        corner = _LEFT - pixel / 2, _TOP - pixel / 2
         square = hues.reshape(GRID, GRID), strengths.reshape(GRID, GRID)
-        return self.axes.clip(chart.heat_map(*corner, _SIDE + pixel, *square))
+        image = chart.heat_map(_LEFT - pixel / 2, _TOP - pixel / 2, _SIDE + pixel, *square)
+        return self.axes.clip(image)
 
     def _boundary(self, classes: Classes, join_classes: bool) -> Panel:
         grid = self.axes.place(*self.plane.grid.T).reshape(GRID, GRID)
@@ -137,11 +131,9 @@ class OutputPanel:
             return svg.group(shading, *(chart.zero_contour(side, grid) for side in sides))
 
         joins = svg.group(stroke_dasharray="7,5")
-        for (a, k), (b, other) in (
-            itertools.combinations(zip(self.places, classes.labels), 2) if join_classes else ()
-        ):
-            if k == other:
-                joins.append(chart.line(np.array([a, b]), chart.colour_of(k), 3))
+        for k in (0, 1) if join_classes else ():
+            for pair in itertools.combinations(self.places[classes.labels == k], 2):
+                joins.append(chart.line(pair, PALETTE[k], 3))
         detail = f"where the output is {number(classes.threshold)}"
         if self.moments[0].outputs.shape[1] > 1:
             detail = "the largest output wins"
@@ -158,23 +150,19 @@ class OutputPanel:
         targets = self.targets[:, 0]
         middle, reach = (targets.max() + targets.min()) / 2, np.ptp(targets) / 2 or 1
 
-        def dot(place: complex, target: float) -> Element:
-            """In the colour that the shading has for this number."""
-            at, colour = np.array([place]), chart.colour_of(int(target > middle))
-            strength = abs(target - middle) / reach
-            return svg.group(
-                chart.markers(at, self.radius, fill=PAPER, stroke=INK),
-                chart.markers(at, self.radius, fill=colour, opacity=strength),
-            )
-
+        dots = (  # in the colours that the shading has for their targets
+            chart.markers(at, self.radius, fill=PALETTE[int(share > 0)], opacity=abs(share))
+            for at, share in zip(self.places, (targets - middle) / reach)
+        )
         maps = [(moment.output_map - middle) / reach for moment in self.moments]
+        ends = [f"● {number(end, 3)}" for end in (middle - reach, middle + reach)]
         return self._assemble(
             "Fitted surface",
             "dots show the targets",
-            [self._shading(1 * (shares > 0), np.abs(shares)) for shares in maps],
+            [self._shading(1 * (shares > 0), abs(shares)) for shares in maps],
             self.axes.frame(*self.plane.axis_names),
-            svg.group(*map(dot, self.places, targets)),
-            _legend([(dot(0, t), number(t, 3)) for t in (middle - reach, middle, middle + reach)]),
+            svg.group(chart.markers(self.places, self.radius, fill=PAPER, stroke=INK), *dots),
+            chart.key(16, *zip(ends, PALETTE), (f"○ {number(middle, 3)}", INK)),
         )
 
     def _curves(self) -> Panel:
@@ -184,7 +172,7 @@ class OutputPanel:
             heights = np.ones((len(heights), 1))  # each class's curve should be 1 at its samples
         y = chart.axis_for(np.append(heights, [0, 1] if classes else []), _BOTTOM, _TOP)
         axes = self.axes._replace(y=y)
-        places = axes.place(self.across, heights.T)
+        places = self.places.real + 1j * y(heights.T)
 
         def draw(moment: Moment) -> Element:
             curves = moment.output_map
@@ -215,8 +203,8 @@ class OutputPanel:
 
         def draw(moment: Moment) -> Element:
             # An output that is off the scale is drawn on the border.
-            outputs = np.clip(moment.outputs[self.rows], x.low, x.high)
-            places = axes.place(self.targets[:, :count], outputs[:, :count])
+            outputs = moment.outputs[self.rows, :count].clip(x.low, x.high)
+            places = axes.place(self.targets[:, :count], outputs)
             return svg.group(*map(self._dots, places[: MOST_SAMPLES // count].T, range(count)))
 
         return self._assemble(
@@ -226,7 +214,3 @@ class OutputPanel:
             chart.line(axes.place(x[:2], x[:2]), FAINT, 2),
             map(draw, self.moments),
         )
-
-
-def _legend(entries: Iterable[tuple[Element, str]]) -> Element:
-    return chart.legend(_LEFT + 8, _BOTTOM + 62, entries, _SIDE)

@@ -21,9 +21,9 @@ class Plane:
     `inputs` are the grid's points as the model takes them.
     """
 
-    def __init__(self, samples: Array, names: Sequence[Name]) -> None:
+    def __init__(self, samples: Array, names: Sequence[Name], side: int = GRID) -> None:
         self.rows = rows = samples.reshape(len(samples), -1).astype(float)
-        self.input_names = self.axis_names = names
+        self.axis_names = names
         self.is_line, self.is_slice = rows.shape[1] == 1, rows.shape[1] > 2
         origin, axes, self.places = np.zeros(rows.shape[1]), np.eye(rows.shape[1]), rows
         if self.is_slice:  # through the mean, along the first two principal components
@@ -41,6 +41,6 @@ class Plane:
         if self.is_line:
             self.grid = np.linspace(self.low, self.high, _ALONG_A_LINE)
         else:  # row by row from the top, as in an image
-            across, up = np.linspace(self.low, self.high, GRID).T
+            across, up = np.linspace(self.low, self.high, side).T
             self.grid = np.stack(np.meshgrid(across, up[::-1]), axis=-1).reshape(-1, 2)
         self.inputs = (origin + self.grid @ axes).reshape(-1, *samples.shape[1:])

@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import nn
-from ...engine import Value
 from ...functions.vectors import as_list
-from ...models.tables import by_name, samples_and_targets
-from ..render.style import BLUE, ORANGE, PALETTE
+from ...models.tables import Array, by_name, samples_and_targets
+from ...transforms.nodes import as_node
 from .chart import colour_of
 from .classes import find_classes
+from .plane import Plane
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
-_COLOURS = BLUE, ORANGE, *PALETTE[2:]  # for curves; shapes and dashes tell them apart too
 _MARKERS = "os^Dv*PXph"
 _DASHES = "-", "--", "-.", ":"
 _GRID = 120  # points a side; contours run smoothly between them
@@ -36,7 +36,7 @@ def loss_curve(history: Any, ax: Axes | None = None, label: str | None = None) -
     counts = hasattr(history, "mistakes")
     series = history.mistakes if counts else getattr(history, "loss", history)
     items = as_list(series, "loss_curve", allow_empty=False)
-    losses = [(x if isinstance(x, Value) else Value(x)).data for x in items]
+    losses = [as_node(x).data for x in items]
     validation = getattr(history, "val_loss", None)
     curves = {label: losses}
     if validation:
@@ -44,12 +44,10 @@ def loss_curve(history: Any, ax: Axes | None = None, label: str | None = None) -
         curves = {f"{run}training": losses, f"{run}validation": validation}
     ax = _axes(ax)
     for name, curve in curves.items():
-        colour, marker, dashes = _style(len(ax.lines))
-        marker = marker if len(curve) <= 30 else ""
-        ax.plot(range(1, len(curve) + 1), curve, c=colour, marker=marker, ls=dashes, label=name)
+        line = _plot(ax, range(1, len(curve) + 1), curve, name)
     if validation and np.isfinite(validation).any():
-        best = int(np.nanargmin(validation))
-        ax.scatter(best + 1, validation[best], 120, fc="none", ec=colour, zorder=3)
+        best = np.nanargmin(validation)
+        ax.scatter(best + 1, validation[best], 120, fc="none", ec=line.get_color(), zorder=3)
     ax.set(xlabel="epoch", ylabel="mistakes" if counts else "loss")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     drawn = np.concatenate([np.asarray(line.get_ydata(), float) for line in ax.lines])
@@ -61,8 +59,6 @@ def loss_curve(history: Any, ax: Axes | None = None, label: str | None = None) -
         ax.locator_params(axis="y", integer=True)
     if not np.isfinite(losses).all():
         _remark(ax, label, f"the loss is not finite at epoch {np.isfinite(losses).argmin() + 1}")
-    if label or validation:
-        ax.legend()
     return ax
 
 
@@ -86,13 +82,10 @@ def decision_boundary(
     samples, labels = samples_and_targets(X, y)
     if samples.shape[1:] != (2,):
         raise ValueError(f"a decision boundary needs 2 features, but X has shape {samples.shape}")
-    low, high = samples.min(axis=0).astype(float), samples.max(axis=0).astype(float)
-    margin = np.where(high > low, 0.2 * (high - low), 1.0)
-    across, up = np.meshgrid(*np.linspace(low - margin, high + margin, _GRID).T)
-    points = np.vstack([samples, np.column_stack([across.ravel(), up.ravel()])])
+    plane = Plane(samples, [], _GRID)
     # A perceptron's own predict gives labels, and its sums give a straighter line.
     predict = nn.Module.predict if isinstance(model, nn.Perceptron) else type(model).predict
-    outputs = predict(model, points).reshape(len(points), -1)
+    outputs = predict(model, plane.inputs).reshape(_GRID**2, -1)
     if not np.isfinite(outputs).all():
         raise ValueError("the model's output is NaN or infinite, so it has no boundary")
     count = outputs.shape[1]
@@ -107,11 +100,12 @@ def decision_boundary(
         if count > 1:
             raise ValueError("a threshold is for one output; of several, the largest wins")
         classes = classes._replace(threshold=threshold)
-    leads = classes.leads(outputs[len(samples) :]).T.reshape(-1, _GRID, _GRID)
+    leads = classes.leads(outputs).T.reshape(-1, _GRID, _GRID)
+    across, up = plane.grid.T.reshape(2, _GRID, _GRID)
 
     ax = _axes(ax)
     for k, (name, lead) in enumerate(zip(classes.names, leads)):
-        colour, marker = colour_of(k), _style(k)[1]
+        colour, marker = colour_of(k), _MARKERS[k % len(_MARKERS)]
         if lead.max() > 0:
             ax.contourf(across, up, lead, [0, np.inf], colors=[colour], alpha=0.2)
         if lead.min() < 0 < lead.max():
@@ -149,7 +143,6 @@ def gradient_flow(model: nn.Module, ax: Axes | None = None, label: str | None = 
     depths, sizes = np.array(list(layers)), np.array(list(layers.values()))
 
     ax = _axes(ax)
-    colour, marker, dashes = _style(len(ax.lines))
     if ax.get_yscale() != "log":
         ax.set_yscale("log")
     ax.set(xlabel="layer (1 is nearest the input)", ylabel="mean |gradient|")
@@ -165,16 +158,7 @@ def gradient_flow(model: nn.Module, ax: Axes | None = None, label: str | None = 
                 ax, label, f"the gradient is {problem} in layer {', '.join(map(str, depths[at]))}"
             )
     if drawable.any():
-        ax.plot(
-            depths,
-            np.where(drawable, sizes, np.nan),
-            c=colour,
-            marker=marker,
-            ls=dashes,
-            label=label,
-        )
-        if label:
-            ax.legend()
+        _plot(ax, depths, np.where(drawable, sizes, np.nan), label)
     return ax
 
 
@@ -196,8 +180,15 @@ def _axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def _style(k: int) -> tuple[str, str, str]:
-    return _COLOURS[k % len(_COLOURS)], _MARKERS[k % len(_MARKERS)], _DASHES[k % len(_DASHES)]
+def _plot(ax: Axes, xs: range | Array, ys: ArrayLike, label: str | None) -> Line2D:
+    """A curve in the next style. Shapes and dashes tell curves apart, as well as colours."""
+    k = len(ax.lines)
+    marker = _MARKERS[k % len(_MARKERS)] if len(xs) <= 30 else ""
+    colour = colour_of(1 - k if k < 2 else k)  # blue comes first
+    (line,) = ax.plot(xs, ys, c=colour, marker=marker, ls=_DASHES[k % 4], label=label)
+    if label:
+        ax.legend()
+    return line
 
 
 def _remark(ax: Axes, label: str | None, message: str) -> None:

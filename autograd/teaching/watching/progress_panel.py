@@ -19,47 +19,33 @@ _MOST_POINTS = 300
 
 
 def loss_layers(
-    title: str, training: Array, validation: Array, epochs: Sequence[int], marks: Array
+    title: str, training: Array, validation: Array, epochs: Array, marks: Array
 ) -> tuple[Element, Iterator[Element]]:
-    """The curves, and a cursor for each frame.
+    """The curves, and a dot for each frame.
 
     A curve has the number after 0, 1, 2, … epochs. `marks` has the loss at each of `epochs`.
     """
     numbers, is_count = np.concatenate([training, validation, marks]), marks.dtype.kind == "i"
     numbers = numbers[np.isfinite(numbers)]
-    is_steep = (
-        not is_count
-        and marks[0] > 0
-        and 0 <= 20 * numbers.min(initial=np.inf) < numbers.max(initial=0)
-    )
-    if is_steep:  # what lies far from the first loss would squeeze the learning into a corner
-        numbers = np.clip(numbers, 1e-5 * marks[0], 1e8 * marks[0])
-    y = chart.axis_for(numbers if is_steep else np.append(numbers, 0), 208, 44, is_steep)
+    first, low, high = marks[0], numbers.min(initial=np.inf), numbers.max(initial=0)
+    is_steep = not is_count and first > 0 and 0 <= 20 * low < high
+    # What lies far from the first loss would squeeze the learning into a corner.
+    numbers = numbers.clip(1e-5 * first, 1e8 * first) if is_steep else np.append(numbers, 0)
+    y = chart.axis_for(numbers, 208, 44, is_steep)._replace(least_step=is_count)
     last = max(1, len(training) - 1)
-    x = Axis(0, last, _LEFT, _RIGHT)
-    start, early, end = np.clip(y(training[[0, last // 3, -1]]), y.end, y.start)
-    if (
-        is_steep and last >= 100 and abs(early - start) > 0.9 * abs(end - start)
-    ):  # so would a long flat end
-        x = Axis(0.7, last, _LEFT, _RIGHT, log=True)
+    start, early, end = y(training[[0, last // 3, -1]].clip(y.low, y.high))
+    # So would a long flat end.
+    is_early = is_steep and last >= 100 and abs(early - start) > 0.9 * abs(end - start)
+    x = Axis(0.7 if is_early else 0, last, _LEFT, _RIGHT, is_early, least_step=1)
     axes = Chart(x, y)
-    curves = svg.group(
-        chart.titled(_LEFT, 28, title), axes.frame("epoch", "", least_steps=(1, is_count))
-    )
+    curves = svg.group(chart.titled(_LEFT, 28, title), axes.frame("epoch", ""))
     for curve, colour in (training, BLUE), (validation, GREEN):
-        if np.isfinite(curve).any():
-            at = _turning_points(curve)
-            curves.append(axes.curve(np.maximum(at, x.low), curve[at], colour))
-    if np.isfinite(validation).any():
+        at = _turning_points(curve)
+        curves.append(axes.curve(at.clip(x.low), curve[at], colour))
+    if len(validation) > 1:
         curves.append(chart.label(_RIGHT, 28, "— validation", "end", GREEN))
-
-    def cursor(epoch: int, mark: float) -> Element:
-        at = axes.place([max(epoch, x.low)], [np.clip(mark, y.low, y.high)])
-        left = float(x(max(epoch, x.low)))
-        future = svg.rect(left, y.end, _RIGHT - left, y.start - y.end, fill=PAPER, opacity=0.6)
-        return svg.group(future, chart.markers(at, 5.5, fill=BLUE, stroke=PAPER))
-
-    return curves, map(cursor, epochs, marks)
+    dots = axes.place(np.maximum(epochs, x.low), marks.clip(y.low, y.high))
+    return curves, (chart.markers(at, 6.5, fill=BLUE, stroke=PAPER) for at in dots)
 
 
 def _turning_points(curve: Array) -> Array:
@@ -79,7 +65,7 @@ def gradient_layers(names: Sequence[str], sizes: Array) -> tuple[Iterator[Elemen
         drawn = svg.group()
         for x, size in zip(centres, row):
             if 0 < size < np.inf:
-                top = float(np.clip(y(size), y.end, y.start - 1))
+                top = y(size).clip(y.end, y.start - 1).item()
                 drawn.append(svg.rect(x - width / 2, top, width, y.start - top, **look))
             elif look["fill"] != "none":
                 drawn.append(chart.label(x, y.start - 6, number(size), colour=GRADIENT))

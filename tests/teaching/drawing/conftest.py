@@ -7,6 +7,7 @@ import base64
 import json
 import shutil
 import subprocess
+import uuid
 
 import pytest
 
@@ -20,6 +21,22 @@ KEYS = {  # as WebDriver spells them
     "PageUp": "\ue00e",
 }
 
+FIREFOX_SETTINGS = {
+    # It looks up no host, and does not wait for experiments at its start.
+    "network.dns.disabled": True,
+    "app.normandy.enabled": False,
+    "app.shield.optoutstudies.enabled": False,
+    "datareporting.healthreport.uploadEnabled": False,
+    # It starts few processes, opens no page of its own, and does not wait for the disk.
+    "fission.autostart": False,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "browser.tabs.remote.separateFileUriProcess": False,
+    "browser.newtabpage.enabled": False,
+    "browser.startup.page": 0,
+    "browser.startup.homepage_override.mstone": "ignore",
+    "toolkit.storage.synchronous": 0,
+}
+
 
 class Tab:
     """`problems` collects a page's errors, and whatever it tries to fetch."""
@@ -28,16 +45,19 @@ class Tab:
         self.folder, self.problems = folder, []
 
     def open(self, html, width=1280, height=720):
-        (self.folder / "page.html").write_text(html, "utf-8")
-        self.go((self.folder / "page.html").as_uri(), {"width": width, "height": height})
+        page = self.folder / f"{uuid.uuid4()}.html"  # a reload would keep the scroll position
+        page.write_text(html, "utf-8")
+        self.go(page.as_uri(), {"width": width, "height": height})
 
     def each(self, selector, expression="e.innerText"):
         """A JavaScript expression's value for each element `e` that matches."""
         return self.run(f"[...document.querySelectorAll({selector!r})].map(e => {expression})")
 
     def click(self, selector, index=0):
-        self.run(f"document.querySelectorAll({selector!r})[{index}].scrollIntoView(false)")
-        box = self.each(selector, "e.getBoundingClientRect().toJSON()")[index]
+        element = f"document.querySelectorAll({selector!r})[{index}]"
+        box = self.run(
+            f"({element}.scrollIntoView(false), {element}.getBoundingClientRect().toJSON())"
+        )
         self.click_at(round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2))
 
     def note_request(self, url):
@@ -52,7 +72,7 @@ class ChromiumTab(Tab):
         page.on("pageerror", lambda error: self.problems.append(error))
         page.on("request", lambda request: self.note_request(request.url))
         self.run, self.press, self.click_at = page.evaluate, page.keyboard.press, page.mouse.click
-        self.screenshot, self.close = page.screenshot, page.close
+        self.screenshot = page.screenshot
 
     def go(self, url, viewport):
         self.page.set_viewport_size(viewport)
@@ -106,9 +126,6 @@ class FirefoxTab(Tab):
         shot = self.send("browsingContext.captureScreenshot", context=self.context)
         return base64.b64decode(shot["data"])
 
-    def close(self):
-        self.send("browsingContext.close", context=self.context)
-
 
 @pytest.fixture(scope="module")
 def firefox(tmp_path_factory):
@@ -117,6 +134,8 @@ def firefox(tmp_path_factory):
         pytest.skip("these tests need a browser: put `firefox` or `firefox-esr` on PATH")
     client = pytest.importorskip("websockets.sync.client")
     profile = tmp_path_factory.mktemp("firefox")
+    settings = (json.dumps(setting)[1:-1] for setting in FIREFOX_SETTINGS.items())
+    (profile / "user.js").write_text("".join(f"user_pref({setting});\n" for setting in settings))
     command = [program, "--headless", "--remote-debugging-port=0", "--profile", profile]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -131,12 +150,19 @@ def firefox(tmp_path_factory):
 
 
 @pytest.fixture(
-    params=[("browser", ChromiumTab), ("firefox", FirefoxTab)], ids=["chromium", "firefox"]
+    scope="module",
+    params=[("browser", ChromiumTab), ("firefox", FirefoxTab)],
+    ids=["chromium", "firefox"],
 )
-def tab(request, tmp_path):
-    """Afterwards, checks that its pages raised no error and fetched nothing."""
+def shared_tab(request, tmp_path_factory):
+    """One for each browser, since opening a tab takes longer than most tests."""
     name, kind = request.param
-    tab = kind(request.getfixturevalue(name), tmp_path)
-    yield tab
-    tab.close()
-    assert not tab.problems
+    return kind(request.getfixturevalue(name), tmp_path_factory.mktemp("pages"))
+
+
+@pytest.fixture
+def tab(shared_tab):
+    """Afterwards, checks that its pages raised no error and fetched nothing."""
+    shared_tab.problems.clear()
+    yield shared_tab
+    assert not shared_tab.problems

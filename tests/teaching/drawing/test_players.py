@@ -1,7 +1,9 @@
 """The players in real browsers: Chromium and Firefox."""
 
+import functools
 import html
 import io
+import re
 import time
 
 import pytest
@@ -21,20 +23,24 @@ function elapse(count) { while (count-- && due) due(); }
 </script>"""
 
 
+@functools.cache
 def square():
     x = Value(3, "x")
     return ag.step_through((x * x).named("y"))
 
 
+@functools.cache
 def worked_graph():
     return ag.step_through(examples.worked_example().loss)
 
 
+@functools.cache
 def network(notation="moon"):
     example = examples.worked_example(notation=notation, biases=[[0, 0], [0, 0]])
     return ag.step_through(example.model, example.sample, example.target, lr=0.3)
 
 
+@functools.cache
 def xor():
     model, loss = nn.MLP(2, [2, 1], seed=1), losses.binary_cross_entropy
     return ag.watch(model, examples.GATE_INPUTS, examples.XOR, epochs=200, loss=loss)
@@ -136,15 +142,17 @@ def test_the_animation_shows_each_step_in_turn(tab):
         assert {"grad 0", "grad 3", "grad 6"} & set(lines) == {gradient} - {None}
 
 
-def test_the_animation_plays_inside_a_plain_img(tab, tmp_path):
-    square().save(tmp_path / "steps.svg")
+def test_the_animation_plays_inside_a_plain_img(tab):
+    path = tab.folder / "steps.svg"
+    square().save(path)
+    path.write_text(re.sub(r'dur="[\d.]+"', 'dur="1.3"', path.read_text("utf-8")), "utf-8")
     tab.open(NOTEBOOK + '<img src="steps.svg">', 400, 200)
     frames = set()
     for _ in range(100):
         frames.add(tab.screenshot())
         if len(frames) == 3:
             break
-        time.sleep(0.2)
+        time.sleep(0.05)
     assert len(frames) == 3
 
 
@@ -173,18 +181,20 @@ def test_the_active_node_and_the_buttons_stay_in_view(tab, size, in_notebook):
         box.top >= Math.max(0, stage.top) && box.bottom <= Math.min(innerHeight, stage.bottom)
         && box.left >= stage.left && box.right <= Math.min(innerWidth, stage.right)
     )(e.getBoundingClientRect(), e.closest("div").getBoundingClientRect())"""
-    for key in "End", "ArrowLeft", "Home", *["ArrowRight"] * 18:
-        tab.press(key)
-        nodes = 0 if key in ("Home", "End") else 1
-        assert tab.each(".active, button", is_in_view) == [True] * (3 + nodes)
+    keys = ["End", "ArrowLeft", "Home", *["ArrowRight"] * 18]
+    after_each = f"""{keys}.map(key => {{
+        dispatchEvent(new KeyboardEvent("keydown", {{ key }}));
+        return [...document.querySelectorAll(".active, button")].map(e => {is_in_view});
+    }})"""
+    assert tab.run(after_each) == [[True] * (3 if key in ("Home", "End") else 4) for key in keys]
 
 
 @pytest.mark.parametrize("make", [worked_graph, network, xor])
 def test_on_a_phone_the_type_can_be_read(tab, make):
     tab.open(make().html, 390, 844)
     tab.press("End")
-    size = "e.textContent ? e.getAttribute('font-size') * e.closest('svg').getScreenCTM().a : 99"
-    assert min(tab.each("text", size)) > 11.9
+    size = "e.getAttribute('font-size') * e.closest('svg').getScreenCTM().a"
+    assert min(tab.each("text", f"e.textContent.trim() ? {size} : 99")) > 11.9
     assert tab.run("document.documentElement.scrollWidth") <= 390
 
 

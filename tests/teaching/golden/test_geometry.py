@@ -65,9 +65,8 @@ def test_a_players_arrow_points_at_the_node_that_changes(page):
     for step, frame in zip(player.steps, frames(page, player.html)):
         if step.node is not None:
             tip, *base = points(frame.find(".//*[@class='flow']/{*}polygon"))
-            box = frame.find(".//*[@class='active']")
-            x, y, width, height = (float(box.get(name)) for name in ("x", "y", "width", "height"))
-            assert x - 5 < tip[0] < x + width + 5 and y - 5 < tip[1] < y + height + 5
+            outline = points(frame.find(".//*[@class='active']"))
+            assert (outline.min(axis=0) - 5 < tip).all() and (tip < outline.max(axis=0) + 5).all()
             seen.append((step.phase, tip[0] > np.mean(base, axis=0)[0]))
     assert seen == [("forward", True)] * 2 + [("backward", False)] * 2
 
