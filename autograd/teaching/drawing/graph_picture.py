@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -26,13 +27,13 @@ from ..render.style import (
     plural,
 )
 from .folding import Fold, foldings
-from .gradients import is_under_way
 
 _NEVER_FOLDED = 30  # nodes
 _MOST_ARROWS = 130
 _MOST_UNFOLDED = 2000, 4000  # nodes and edges; Graphviz needs minutes for many more
 _TALLEST_FOLDED = 1100  # points
 _MOST_NARROW = 12  # boxes; with more, a picture is wide enough for its key on one line
+_MOST_SHARES = 8  # of one gradient; each doubles the part-sums to try
 _MOST_NAMED = 4  # results whose paths are counted
 
 
@@ -59,7 +60,7 @@ def draw_graph(
         folded = f"{len(graph.visible) - len(parts.ids):,} of {len(graph.visible):,} nodes"
         remark = [note(f"Folded by {method}: {folded} are in {plural(len(folds), 'block')}.")]
         diagram = parts.diagram([*drawing.footer, remark] if folds else drawing.footer)
-        width, height = diagram.size()
+        width, height, *_ = diagram.placement()
         fits = width <= WIDEST and (height <= _TALLEST_FOLDED or not folds)
         if fits or len(graph.visible) <= _NEVER_FOLDED:
             return diagram
@@ -83,7 +84,7 @@ class _Drawing:
         if self.begun or (self.paths and len(graph.results) == 1 and not graph.trouble):
             fresh = graph.gradients_of(self.source)  # `.grad` may hold other passes, or none
             self.gradients = {n: fresh[n] for n in topological_sort(self.source) if n.requires_grad}
-        self.by_hand = self.begun and is_under_way(graph, self.gradients)
+        self.by_hand = self.begun and _is_under_way(graph, self.gradients)
         if self.by_hand:
             self.gradients = {node: node.grad for node in graph.visible if node.grad != 0}
         self.footer = [*self._key(), *([run] for run in self._notes())]
@@ -153,6 +154,22 @@ class _Drawing:
         if graph.hidden:
             hidden = plural(len(graph.hidden), "unnamed node")
             yield note(f"{hidden} hidden: an arrow holds the derivative through them.")
+
+
+def _is_under_way(graph: GraphView, gradients: dict[Value, float]) -> bool:
+    """Whether some `.grad` holds only part of its sum, or none, which `backward()` never leaves."""
+    shares: dict[Value, list[float]] = {
+        node: [] for node, slope in gradients.items() if node.grad != slope and slope == slope
+    }
+    for parent, child, _, slope in graph.edges() if shares else ():
+        if parent in shares:
+            shares[parent].append(gradients.get(child, 0.0) * slope)
+    return any(
+        math.isclose(node.grad, sum(some), rel_tol=0.02)  # a hand calculation keeps two figures
+        for node, terms in shares.items()
+        for count in range(len(terms) if len(terms) <= _MOST_SHARES else 1)
+        for some in itertools.combinations(terms, count)
+    )
 
 
 def _range(numbers: list[float]) -> str:

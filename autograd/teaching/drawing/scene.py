@@ -70,27 +70,28 @@ class Scene:
         self.steps.append(step)
 
     def film(self, title: str, slowness: float = 1) -> Film:
-        whole, captions = drawn(self.diagram.digraph())[0], []
-        shift = whole.attrib["transform"]  # it ends in "translate(x y)"
-        origin = complex(*map(float, shift.split("(")[-1][:-1].split()))
+        whole, placed, captions = drawn(self.diagram.digraph())[0], self.diagram.placement(), []
         # A step that marks no box keeps the view where the work was, or will begin.
         active = next(iter(self._active.values()), self.diagram.boxes[0].id)
         for frame, step in enumerate(self.steps):
             colour, seconds = _COLOURS_AND_SECONDS[step.phase]
             active = self._active.get(frame, active)
-            text = self.parts[active][1].attrib
-            focus = origin + complex(float(text["x"]), float(text["y"]))
             lines = (
                 TextRun(step.in_names, INK, CAPTION_SIZE),
                 TextRun(step.in_numbers, colour, CAPTION_SIZE),
             )
             heading = f"Step {frame + 1} of {len(self.steps)} · {step.heading}"
-            captions.append(Caption(heading, lines, colour, slowness * seconds, focus))
+            captions.append(
+                Caption(heading, lines, colour, slowness * seconds, placed.centres[active])
+            )
         layers = [
-            {frame: svg.group(look, transform=shift) for frame, look in layer.items()}
+            {
+                frame: svg.group(look, transform=whole.attrib["transform"])
+                for frame, look in layer.items()
+            }
             for layer in (*self._layers.values(), {0: svg.group(*whole.findall("text"))})
         ]
-        return Film(title, [Panel(*self.diagram.size(), layers)], captions)
+        return Film(title, [Panel(placed.width, placed.height, layers)], captions)
 
     def _shape(self, name: str, **look: str | float) -> Element:
         """A box's outline or an arrow's line, in the colour of the group that it is put in."""

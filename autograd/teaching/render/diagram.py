@@ -1,9 +1,9 @@
-"""`Diagram`: boxes and arrows as plain data, which Graphviz places and draws."""
+"""`Diagram`: boxes and arrows as plain data, which Graphviz places."""
 
 from __future__ import annotations
 
 import html
-import re
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from .style import FONT, LINE, PAPER, TextLine, TextRun, as_markup
 
 SLIDE_WIDTH, SLIDE_HEIGHT = 1280, 720
 LEGIBLE = 16 / 12  # pixels for each point, at which 12-point type can be read on a slide
+_MARGIN = 4  # points
 
 Look = Mapping[str, str]  # Graphviz's attributes, such as color and shape
 
@@ -33,11 +34,15 @@ class Arrow(NamedTuple):
     look: Look
 
 
-class Size(NamedTuple):
-    """In points."""
+class Placement(NamedTuple):
+    """Where Graphviz put each part, by its id. A point is x + yj, in points from the top left."""
 
     width: float
     height: float
+    centres: dict[str, complex]  # of the boxes, the arrows' labels and "footer"
+    sizes: dict[str, complex]  # of the boxes
+    curves: dict[str, list[complex]]  # an arrow's start, and then three points for each cubic
+    tips: dict[str, complex]  # of the arrowheads
 
     @property
     def slide_scale(self) -> float:
@@ -58,7 +63,7 @@ class Diagram(NamedTuple):
         label = _table([[TextRun([" "], size=5)], *self.footer], padding=2) if self.footer else ""
         dot = graphviz.Digraph(
             "autograd",
-            graph_attr=dict(font, bgcolor=PAPER, label=label, **self.layout),
+            graph_attr=dict(font, bgcolor=PAPER, pad=f"{_MARGIN / 72}", label=label, **self.layout),
             node_attr=dict(font, color=LINE, fillcolor=PAPER, shape="box", width="0", height="0"),
             edge_attr=dict(font, color=LINE, arrowsize="0.6"),
         )
@@ -75,9 +80,27 @@ class Diagram(NamedTuple):
                 line.edges(pairwise(self.aligned))
         return dot
 
-    def size(self) -> Size:
-        drawn = run_graphviz(self.digraph().source, "svg", "dot")
-        return Size(*map(float, re.findall(rb'"(\d+)pt"', drawn)[:2]))
+    def placement(self) -> Placement:
+        graph = json.loads(run_graphviz(self.digraph().source, "json0"), strict=False)
+        left, bottom, right, top = map(float, graph["bb"].split(","))
+
+        def point(written: str) -> complex:
+            x, y = map(float, written.split(",")[-2:])
+            return complex(x - left + _MARGIN, top - y + _MARGIN)
+
+        found = Placement(right - left + 2 * _MARGIN, top - bottom + 2 * _MARGIN, {}, {}, {}, {})
+        for part in graph | {"id": "footer"}, *graph["objects"], *graph.get("edges", []):
+            name, places = part.get("id"), part.get("pos", "").split()
+            if "width" in part:
+                found.centres[name] = point(places[0])
+                found.sizes[name] = 72 * complex(float(part["width"]), float(part["height"]))
+            elif places:
+                if places[0].startswith("e"):  # Graphviz lists the arrowhead's tip first
+                    found.tips[name] = point(places.pop(0))
+                found.curves[name] = list(map(point, places))
+            if "lp" in part:
+                found.centres[name] = point(part["lp"])
+        return found
 
 
 def _table(rows: Iterable[TextLine], padding: int) -> str:

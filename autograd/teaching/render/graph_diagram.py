@@ -90,12 +90,12 @@ class GraphDiagram:
             diagram = self._arranged(arrangement, footer)
             if len(diagram.boxes) > _MOST_TRIED:
                 return _with_layout(diagram, ranksep="0.3")
-            size = diagram.size()
-            scale = size.slide_scale
+            placed = diagram.placement()
+            scale = placed.slide_scale
             if arrangement.horizontal and scale >= _LARGE:
                 return _spread_out(diagram)
             is_preferred = arrangement.horizontal and scale >= LEGIBLE
-            merits.append(((-max(size.width, WIDEST), is_preferred, scale), diagram))
+            merits.append(((-max(placed.width, WIDEST), is_preferred, scale), diagram))
         return _spread_out(max(merits, key=lambda pair: pair[0])[1])
 
     def _arranged(self, arrangement: BoxArrangement, footer: Sequence[TextLine]) -> Diagram:
@@ -226,8 +226,8 @@ def _with_layout(diagram: Diagram, **changes: str) -> Diagram:
 
 def _spread_out(diagram: Diagram) -> Diagram:
     """Widen the gaps as far as that costs the type no size, on a slide or in a notebook."""
-    size = diagram.size()
-    widest, least = max(size.width, _COMFORTABLE), 0.99 * min(size.slide_scale, _AMPLE)
+    placed = diagram.placement()
+    widest, least = max(placed.width, _COMFORTABLE), 0.99 * min(placed.slide_scale, _AMPLE)
     sideways = "ranksep" if diagram.layout["rankdir"] == "LR" else "nodesep"
     for name, gaps in (
         ("ranksep", "0.4 0.25 0.1"),
@@ -236,8 +236,8 @@ def _spread_out(diagram: Diagram) -> Diagram:
     ):
         for gap in gaps.split():  # in inches
             wider = _with_layout(diagram, **{name: gap})
-            size = wider.size()
-            if size.width <= widest and size.slide_scale >= least:
+            placed = wider.placement()
+            if placed.width <= widest and placed.slide_scale >= least:
                 diagram = wider
                 break
     return diagram

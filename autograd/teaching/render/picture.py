@@ -39,7 +39,7 @@ class Picture:
         if kind in ("svg", "dot"):
             return write_whole(path, (self.svg if kind == "svg" else dot.source).encode())
         if kind == "png":  # enough for a dense screen, and to fill a full-HD projector
-            dpi = max(192, round(72 * 1.5 * self.diagram.size().slide_scale))
+            dpi = max(192, round(72 * 1.5 * self.diagram.placement().slide_scale))
             dot.graph_attr.setdefault("dpi", str(dpi))
         content = run_graphviz(dot.source, kind, dot.engine)
         # A PDF's date is blanked, so that the same graph gives the same bytes.

@@ -30,7 +30,6 @@ FIREFOX_SETTINGS = {
     # It starts few processes, opens no page of its own, and does not wait for the disk.
     "fission.autostart": False,
     "dom.ipc.processPrelaunch.enabled": False,
-    "browser.tabs.remote.separateFileUriProcess": False,
     "browser.newtabpage.enabled": False,
     "browser.startup.page": 0,
     "browser.startup.homepage_override.mstone": "ignore",
