@@ -1,11 +1,13 @@
 """The steps against the engine and published figures."""
 
+import functools
 import math
 import operator
 import re
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 from hypothesis import assume, given, settings
@@ -14,6 +16,7 @@ from hypothesis import strategies as st
 import autograd as ag
 from autograd import Value, examples, losses, nn
 from autograd.engine import topological_sort
+from autograd.teaching.render import graph_diagram
 
 ANY_OPERATION = [
     *[operator.add, operator.sub, operator.mul, operator.truediv, operator.pow],
@@ -44,7 +47,8 @@ def final_gradients(player):
 @given(graphs())
 def test_the_steps_end_with_the_engines_gradients_to_the_bit(y):
     assume(math.isfinite(y.data))
-    found, nodes = final_gradients(ag.step_through(y)), topological_sort(y)
+    with mock.patch.object(graph_diagram, "_MOST_TRIED", 0):  # any layout will do, and is quicker
+        found, nodes = final_gradients(ag.step_through(y)), topological_sort(y)
     assert all(node.grad == 0 for node in nodes)
     y.backward()
     assert [repr(found.get(node, 0.0)) for node in nodes] == [repr(node.grad) for node in nodes]
@@ -114,6 +118,7 @@ def test_nodes_with_equal_numbers_stay_apart():
     assert (found[a], found[b], found[x]) == (2, -1, 1)
 
 
+@functools.cache
 def network(notation="moon"):
     example = examples.worked_example()
     return ag.step_through(example.model.relabel(notation), example.sample, example.target, lr=0.3)

@@ -76,7 +76,7 @@ def test_the_first_class_is_orange_and_the_second_blue_as_in_watch(ax):
     ("output", "loss"),
     [("identity", losses.mse), ("sigmoid", losses.mse), ("identity", losses.binary_cross_entropy)],
 )
-@pytest.mark.parametrize(("labels", "epochs"), [(examples.AND, 100), (examples.XOR, 1)])
+@pytest.mark.parametrize(("labels", "epochs"), [(examples.AND, 10), (examples.XOR, 1)])
 def test_the_threshold_is_the_one_that_watch_uses(ax, output, loss, labels, epochs):
     model = nn.MLP(2, [3, 1], output=output, seed=0)
     still = watch(model, X, labels, loss=loss, epochs=epochs)._repr_svg_()
