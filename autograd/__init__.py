@@ -68,6 +68,7 @@ if TYPE_CHECKING:
     from .teaching.drawing import draw, step_through
     from .teaching.explaining import explain
     from .teaching.marking import check_backprop, check_engine, check_work
+    from .teaching.marking.classes import mark_class
     from .teaching.marking.worksheets import worksheet
     from .teaching.watching import watch
     from .training import fit
@@ -83,6 +84,7 @@ _HOMES = {
     "explain": "teaching.explaining",
     "fit": "training",
     "jit": "compiler",
+    "mark_class": "teaching.marking.classes",
     "plot": "plot",
     "scan": "transforms.loops",
     "step_through": "teaching.drawing",
@@ -97,7 +99,7 @@ __all__ = [  # noqa: RUF022
     "logsumexp", "losses", "mean", "nn", "optim", "primitive", "softmax", "sum", "take",
     "value_and_grad", "vjp",
     "check_backprop", "check_engine", "check_work", "draw", "examples", "explain", "fit", "jit",
-    "plot", "scan", "step_through", "vmap", "watch", "worksheet",
+    "plot", "scan", "step_through", "vmap", "watch", "worksheet", "mark_class",
     "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "clip", "copysign",
     "cos", "cosh", "digamma", "erf", "erfc", "exp", "exp2", "expm1", "floor", "fmod", "gelu",
     "hypot", "leaky_relu", "lgamma", "log", "log10", "log1p", "log2", "logaddexp", "maximum",

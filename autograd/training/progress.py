@@ -10,34 +10,34 @@ if TYPE_CHECKING:
     from tqdm import tqdm
 
 DELAY = 1.0  # seconds
-_FORMAT = "{percentage:3.0f}%|{bar}| epoch {n:.0f}/{total} [{elapsed}<{remaining}{postfix}]"
+_FORMAT = "{percentage:3.0f}%|{bar}| {unit} {n:.0f}/{total} [{elapsed}<{remaining}{postfix}]"
 
 
 class Progress:
     """`show` is True, False, or "auto": on a terminal or in Jupyter, after `DELAY`."""
 
-    def __init__(self, epochs: int, show: bool | str) -> None:
+    def __init__(self, total: int, show: bool | str, unit: str = "epoch") -> None:
         in_jupyter = type(sys.stdout).__module__.startswith("ipykernel")
         self.stream = sys.stdout if in_jupyter else sys.stderr  # Jupyter paints stderr red
         self.wanted = show and self.stream and not getattr(self.stream, "closed", False)
         if self.wanted and show == "auto":
             self.wanted = in_jupyter or getattr(self.stream, "isatty", bool)()
         self.due = time.monotonic() + (DELAY if show == "auto" else 0)
-        self.epochs = epochs
+        self.total, self.unit = total, unit
         self.bar: tqdm[NoReturn] | None = None
 
-    def update(self, epochs_done: float, loss: float | None) -> None:
+    def update(self, done: float, loss: float | None) -> None:
         if not self.wanted or time.monotonic() < self.due:
             return
         if self.bar is None:
             from tqdm import tqdm
 
             self.bar = tqdm(
-                total=self.epochs, initial=epochs_done, file=self.stream, bar_format=_FORMAT
+                total=self.total, initial=done, unit=self.unit, file=self.stream, bar_format=_FORMAT
             )
         if loss is not None:
             self.bar.set_postfix_str(f"loss {loss:.4g}", refresh=False)
-        self.bar.update(min(epochs_done, self.epochs) - self.bar.n)
+        self.bar.update(min(done, self.total) - self.bar.n)
 
     def close(self) -> None:
         if self.bar is not None:
