@@ -178,6 +178,15 @@ def test_a_third_hidden_unit_works_and_a_third_layer_is_refused(number, kernel):
         kernel(rest[0])
 
 
+def test_the_teachers_notebook_marks_its_class(kernel, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for source in sources("9"):
+        kernel(source)
+    marks = kernel("marks").value
+    assert (marks.mistakes, len(marks.scores), len(marks.problems)) == ({"sign": 2}, 5, 2)
+    assert (tmp_path / "class/marks/gradebook.csv").is_file()
+
+
 def test_the_transformer_trains_compiled_and_uses_the_letters_before(kernel):
     for source in sources("8"):
         kernel(source)
