@@ -15,6 +15,7 @@ from ..operations import divide, log, sqrt
 from ..rules.choices import absolute, detach
 from ..rules.probabilities import largest
 from ..rules.rounding import sign
+from ..value.mode import is_exceptional
 from .advice import unsupported
 from .products import Axes, along, axes_of, matmul
 from .scalars import (
@@ -22,7 +23,6 @@ from .scalars import (
     as_numbers,
     as_objects,
     choose,
-    is_exceptional,
     is_finite,
     is_traced,
     negation,

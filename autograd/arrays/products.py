@@ -28,7 +28,8 @@ def along(
     """`function` of each list of scalars that runs along `axis`: one axis, several, or None."""
     axes = axes_of(x := as_objects(a), axis)
     kept = x.ndim - len(axes)
-    moved = np.moveaxis(x, axes, range(kept, x.ndim))
+    is_last = axes == (-1,) and x.ndim  # moving axes takes longer than a small product does
+    moved = x if is_last else np.moveaxis(x, axes, range(kept, x.ndim))
     lanes = moved.reshape(math.prod(moved.shape[:kept]), math.prod(moved.shape[kept:])).tolist()
     results = np.fromiter(map(function, lanes), object, len(lanes)).reshape(moved.shape[:kept])
     return np.expand_dims(results, axes) if keepdims else results
@@ -46,21 +47,15 @@ class _Vector:
         number = operations.dot.evaluate(seen := self.seen + other.seen)
         if not (self.has_values or other.has_values):
             return number
-        _count_operands(len(self.seen))
+        mode.count_operands(len(self.seen))
         return Value(number, "", True, operations.dot, self.operands + other.operands, seen)
-
-
-def _count_operands(n: int) -> None:
-    """So that a trace refuses a product that is too large, before it has taken the memory."""
-    if trace := mode.tracing():
-        trace.count_operands(n)
 
 
 def _vectors(a: Objects, axis_of_a: int, b: Objects, axis_of_b: int) -> tuple[Objects, Objects]:
     """Each array's vectors along one of its axes, which must be equally long."""
     if not (a.ndim and b.ndim and a.shape[axis_of_a] == b.shape[axis_of_b]):
         raise ValueError(f"cannot multiply arrays of the shapes {a.shape} and {b.shape}")
-    _count_operands(a.size + b.size)
+    mode.count_operands(a.size + b.size)
     return along(_Vector, a, axis_of_a), along(_Vector, b, axis_of_b)
 
 
@@ -114,6 +109,6 @@ def einsum(*operands: object, optimize: object = False) -> object:
     given = [as_objects(x) if i in places else x for i, x in enumerate(operands)]
     if len(places) == 1:  # there are no products, and the result may have to be a view
         return np.einsum(*given)  # type: ignore[call-overload]
-    _count_operands(sum(as_objects(operands[i]).size for i in places))
+    mode.count_operands(sum(as_objects(operands[i]).size for i in places))
     noted = [each(_Terms, x) if i in places else x for i, x in enumerate(given)]
     return each(_as_dot_product, np.einsum(*noted))  # type: ignore[call-overload]

@@ -21,6 +21,7 @@ from ..operations import divide, power, sqrt
 from ..rules import choices
 from ..rules.choices import absolute
 from ..rules.rounding import rint
+from ..value.mode import is_exceptional
 from . import indexing, linalg, ordering, products, scalars, ufuncs
 from .advice import unsupported
 from .products import Axes
@@ -75,7 +76,7 @@ def interp(x: object, xp: object, fp: object, left: object = None, right: object
 
 def _on_line(x: Scalar, x0: Scalar, x1: Scalar, y0: Scalar, y1: Scalar) -> Scalar:
     y = divide(y1 - y0, x1 - x0) * (x - x0) + y0
-    if scalars.is_exceptional(is_nan(y - y)) and not is_nan(x):  # an end of the piece is not finite
+    if is_exceptional(is_nan(y - y)) and not is_nan(x):  # an end of the piece is not finite
         return y0 if x == x0 else y0 + y1
     return y
 
@@ -265,6 +266,9 @@ AS_THEY_ARE = {
     ),
     np.lib.stride_tricks.sliding_window_view,
 }
+
+# These store other numbers among those of their first argument, in its dtype.
+STORES = "copyto", "fill_diagonal", "insert", "place", "putmask"
 
 # These make a new array to fill in, which stays an array even if it has no axes.
 MAKERS: dict[Routine, Routine] = {

@@ -70,14 +70,6 @@ def is_finite(x: Scalar) -> Scalar:
     return absolute(x) < math.inf
 
 
-def is_exceptional(condition: Scalar) -> bool:
-    """For a rare case. Compiled code does not branch on it, but hands the call to the engine."""
-    if isinstance(condition, Value) and (trace := mode.tracing()):
-        trace.must_be_finite.append(where(condition, math.nan, 0.0))
-        return False
-    return bool(condition)
-
-
 def _times_log(logarithm: ScalarFunction, x: Scalar, y: Scalar) -> Scalar:
     """x × the logarithm of y. It is 0 if x is, unless y is NaN."""
     factor = logarithm(y)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Collection, Iterator
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -65,8 +65,9 @@ def call_ufunc(
         numbers = [float(x) if type(x) is np.float64 else x for x in inputs]
         return as_numpy_scalar(scalars.function_for(ufunc)(*numbers))
     everything = (*inputs, *options.get("out", ()))
-    if trace := mode.tracing():
-        trace.on_numpy_call(everything, options)
+    mode.on_array(everything, options)
+    if method == "at":
+        mode.on_store(inputs[0], inputs[-1])
     if any(isinstance(x, Selection) for x in everything):
         return NotImplemented
     call = getattr(ufunc, method)
@@ -106,9 +107,11 @@ def call_function(
 ) -> object:
     if Selection in types:
         return NotImplemented
-    if trace := mode.tracing():
+    if mode.tracing():
         args, options = selection.as_arrays((args, options))
-        trace.on_numpy_call(args, options)
+    mode.on_array(args, options)
+    for target in (args[:1] or options.values()) if function.__name__ in routines.STORES else ():
+        mode.on_store(target, math.nan)  # which stands for any float
     if function in routines.AS_THEY_ARE:
         if options.get("dtype") is not None and np.dtype(options["dtype"]).kind == "f":
             options["dtype"] = object  # a ValueArray is our array of floats
@@ -147,7 +150,8 @@ def _in_numpys_form(
             with np.errstate(all="ignore"):
                 if is_mask(function(*args, **options)):
                     result = scalars.as_mask(result)
-    return map_nested(_unwrapped, result)
+    mode.on_array([result := map_nested(_unwrapped, result)], {})
+    return result
 
 
 def _unwrapped(x: object) -> object:
@@ -187,6 +191,13 @@ def _method(function: Any) -> Any:
     return lambda self, *args, **options: function(self, *args, **options)
 
 
+def _raw_memory(*_: object, **options: object) -> NoReturn:
+    raise NoDerivative(
+        "the memory of an array of Values holds addresses, not numbers, so .tobytes(), .data, "
+        ".ctypes and their kin would give nonsense. For a number with no gradient, use x[i].data."
+    )
+
+
 class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
     """An object array of `Value`s and numbers, in any mixture, that stands for one of floats.
 
@@ -205,6 +216,9 @@ class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
     real = property(lambda self: self)
     imag = property(lambda self: np.broadcast_to(0.0, self.shape))
 
+    tobytes = tostring = byteswap = _raw_memory
+    data = ctypes = property(_raw_memory)
+
     def __getitem__(self, index: Any) -> Any:
         if type(index) is int or not indexing.has_objects(index := selection.as_arrays(index)):
             return as_numpy_scalar(super().__getitem__(index))
@@ -212,9 +226,8 @@ class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
             return Selection(self.copy(), as_value_array(index.copy()))
         found = indexing.get(as_objects(self), index)
         parts = index if type(index) is tuple else [index]
-        if found.ndim and (trace := mode.tracing()) and any(isinstance(x, Value) for x in parts):
-            for array in self, found:  # NumPy may give a view here
-                trace.forbid_change(array, "a table in which it looks up a row")
+        if found.ndim and any(isinstance(x, Value) for x in parts):  # NumPy may give a view here
+            mode.forbid_change("a table in which it looks up a row", self, found)
         return as_value_array(found) if found.ndim else as_numpy_scalar(found[()])
 
     def __setitem__(self, index: object, value: object) -> None:
@@ -226,8 +239,7 @@ class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
         is_array = isinstance(value, (np.ndarray, list, tuple))
         if is_array and not isinstance(super().__getitem__(place), np.ndarray):
             value = as_objects(value).item()  # or NumPy would store the array itself in one place
-        if trace := mode.tracing():
-            trace.on_store(as_objects(self).ravel(), as_objects(value).ravel())
+        mode.on_store(self, value)
         super().__setitem__(place, value)
 
     def __iter__(self) -> Iterator[Any]:
@@ -251,8 +263,7 @@ class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
 
     def astype(self, dtype: DTypeLike, *_: object, copy: bool = True, **hints: object) -> Any:  # type: ignore[override]
         """As a float type, it keeps its Values and their gradients."""
-        if trace := mode.tracing():
-            trace.on_numpy_call((), {"dtype": dtype})
+        mode.on_array((), {"dtype": dtype})
         kind = np.dtype(dtype).kind
         if kind == "b":
             return self != 0
@@ -267,6 +278,10 @@ class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
 
     def fill(self, value: object) -> None:
         self[...] = value  # so that a tracer sees the store
+
+    def put(self, indices: Any, values: Any, *args: Any, **options: Any) -> None:
+        mode.on_store(self, values)
+        super().put(indices, values, *args, **options)
 
     def sort(self, *args: Any, **options: Any) -> None:
         self[...] = np.sort(self, *args, **options)

@@ -36,16 +36,16 @@ def look_up(table: Any, i: Any, from_the_end: bool) -> Any:
     if is_sequence(i):
         return _like(table, [look_up(table, each, from_the_end) for each in i])
     n = len(table)
-    if isinstance(i, Value) and (trace := mode.tracing()) and n and _is_rectangular(table):
+    if isinstance(i, Value) and mode.tracing() and n and _is_rectangular(table):
         # Machine code runs many samples side by side, and cannot index for each. So multiply by a
         # vector with a 1 at the index, which for a table of rows makes a matrix product.
         position = where(less(i, 0.0), i + n, i) if from_the_end else i
         one_hot: list[Scalar] = [equal(position, float(k)) for k in range(n)]
         # The engine takes over if the index is bad, or if 0 × ∞ has spoilt a product.
-        trace.must_be_finite.append(where(vectors.sum(one_hot), 0.0, math.nan))
-        found = _blend(list(table), one_hot, trace.must_be_finite)
-        for shared in (table, found) if is_sequence(found) else ():  # a plain run copies no row
-            trace.forbid_change(shared, "a table in which it looks up a row")
+        mode.must_be_finite().append(where(vectors.sum(one_hot), 0.0, math.nan))
+        found = _blend(list(table), one_hot, mode.must_be_finite())
+        if is_sequence(found):  # a plain run copies no row
+            mode.forbid_change("a table in which it looks up a row", table, found)
         return found
     number = i.data if isinstance(i, Value) else as_float(i)
     if number is None:

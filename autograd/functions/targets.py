@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
 from ..engine import Scalar, Value
 from ..numerics.floats import as_float
-from ..rules.choices import where
 from ..value import mode
 from . import vectors
 from .vectors import S
@@ -41,7 +39,5 @@ def average(terms: list[S]) -> S:
 
 
 def require(holds: object, rule: str, target: Scalar) -> None:
-    if isinstance(holds, Value) and (trace := mode.tracing()):
-        trace.must_be_finite.append(where(holds, 0.0, math.nan))
-    elif not holds:
+    if mode.is_exceptional(holds == 0):
         raise ValueError(f"{rule}, but the target is {target:g}")

@@ -79,8 +79,7 @@ def softmax(xs: Iterable[S]) -> list[S]:
 
 def _reduce(op: Operation, operands: Sequence[Any]) -> Any:
     """`op` of scalars. Unlike a call of `op`, it takes no operand for a list to go along."""
-    if trace := mode.tracing():
-        trace.count_operands(len(operands))
+    mode.count_operands(len(operands))
     for operand in operands:
         if isinstance(operand, Operand):
             if (result := operand.apply_operation(op, operands)) is not NotImplemented:

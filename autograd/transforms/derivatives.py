@@ -25,6 +25,7 @@ from .scan_nodes import Cotangents, ScanOperation, ScanResult
 
 Slopes = Sequence[Scalar]
 _FLAT = {*COMPARISONS, detach}
+_SCALING = {multiply, divide, power}
 
 
 @overload
@@ -80,8 +81,8 @@ def weighted_gradients(
 ) -> list[Value]:
     """Σ weight × ∂y/∂x for each x, as a graph. The weights may themselves depend on the xs."""
     slopes = list(map(as_node, record_gradients(ys, weights, xs)))
-    if trace := mode.tracing():
-        trace.must_be_finite += *ys, *slopes  # where one is not, the engine takes over
+    if mode.tracing():
+        mode.must_be_finite().extend([*ys, *slopes])
         return slopes
     sizes = [x.peek() for x in ancestors([*ys, *slopes], min(map(by_order, xs), default=0))]
     if not math.hypot(*sizes) < extremes.HUGE:  # floats may have failed, so take the pass's numbers
@@ -124,27 +125,45 @@ def record_gradients(
     # Collect the gradients of each scan's results. Seed the scan itself so that it is visited.
     cotangents: dict[int, Cotangents] = defaultdict(Cotangents)
     start |= {node.order: 1.0 for node in between if type(node.op) is ScanOperation}
+    is_traced, first_traced, checks = (
+        mode.tracing(),
+        mode.first_traced_node(),
+        mode.must_be_finite(),
+    )
 
     def slopes_at(node: Value, grad: Scalar, gate: Scalar | None) -> Slopes:
-        assert node.op
-        if type(node.op) is ScanResult:
-            node.op.send_back(grad, cotangents[node.parents[0].order])
+        op = node.op
+        assert op
+        if type(op) is ScanResult:
+            op.send_back(grad, cotangents[node.parents[0].order])
             return ()
-        if type(node.op) is ScanOperation:
+        if type(op) is ScanOperation:
             if node.order not in cotangents:
                 return ()
-            return node.op.send_back(node, cotangents, wanted, record_gradients)
-        slopes = _slopes_as_values(node, node.op, grad, gate)
-        if take and not node.op.selects:
+            return op.send_back(node, cotangents, wanted, record_gradients)
+        if node.order < first_traced:
+            mode.refuse(
+                "differentiate through a result made earlier", "Compute it in the function."
+            )
+        operands = [
+            seen if not isinstance(x, Value) else x if x.peek() is seen else _as_seen(x, seen)
+            for x, seen in zip(node.operands, node.seen)
+        ]
+        if is_traced and op in _SCALING and (check := _range_check(op, operands, grad)) is not None:
+            checks.append(check if gate is None else where(gate, check, 0.0))
+        if is_traced and op is power and type(operands[1]) is float and operands[1] == 2.0:
+            slopes: Slopes = 2.0 * operands[0], 0.0  # the general rule takes three nodes
+        else:
+            slopes = slopes_of(op, operands, as_node)
+        if take and not op.selects:
             return take([x if isinstance(x, Value) else None for x in node.operands], grad, slopes)
         return slopes
 
     # Slopes are written for Python's floats, and so for its bools.
     grads = TransformState(tracks_numpy=False).run(pull_back, between, start, slopes_at, wanted)
-    trace = mode.tracing() if is_whole_pass else None
-    if trace and (factors := _factors(between, wanted, trace.first_node)):
+    if is_whole_pass and is_traced and (factors := _factors(between, wanted, first_traced)):
         # A huge one could scale up a gradient that has underflowed, and may come on any call.
-        trace.must_be_finite.append(where(dot(*factors, *factors) > extremes.HUGE, math.nan, 0.0))
+        checks.append(where(dot(*factors, *factors) > extremes.HUGE, math.nan, 0.0))
     return [grads.get(x.order, 0.0) for x in xs]
 
 
@@ -168,33 +187,15 @@ def _factors(nodes: Sequence[Value], wanted: set[int], since: int) -> list[Value
     return [node for node in seen.values() if node.op is None]
 
 
-def _slopes_as_values(node: Value, op: Operation, grad: Scalar, gate: Scalar | None) -> Slopes:
-    operands = [
-        seen if not isinstance(x, Value) else x if x.peek() is seen else _as_seen(x, seen)
-        for x, seen in zip(node.operands, node.seen)
-    ]
-    if trace := mode.tracing():
-        if node.order < trace.first_node:
-            mode.refuse(
-                "differentiate through a result made earlier", "Compute it in the function."
-            )
-        if (
-            op in (multiply, divide, power)
-            and (check := _range_check(node, operands, grad)) is not None
-        ):
-            trace.must_be_finite.append(check if gate is None else where(gate, check, 0.0))
-    return slopes_of(op, operands, as_node)
-
-
-def _range_check(node: Value, operands: Sequence[Scalar], grad: Scalar) -> Scalar | None:
-    """Something that is not finite if an underflow near this node could matter; or None."""
+def _range_check(op: Operation, operands: Sequence[Scalar], grad: Scalar) -> Scalar | None:
+    """Something that is not finite if an underflow near this operation could matter; or None."""
     x, y = operands
-    if node.op is multiply:
+    if op is multiply:
         is_huge = (type(x) is float and abs(x) > 1e50) or (type(y) is float and abs(y) > 1e50)
         return divide(1.0, grad * grad) if is_huge else None
-    if node.op is divide and type(y) is float:
+    if op is divide and type(y) is float:
         return divide(1.0, grad * grad) if abs(y) < 1e-50 else None
-    divisor = y if node.op is divide else x if type(y) is not float or y < 0 else None
+    divisor = y if op is divide else x if type(y) is not float or y < 0 else None
     return None if divisor is None else dot(grad, divisor, grad, divisor)
 
 

@@ -297,7 +297,7 @@ def _arrange(outputs: trees.Form, inputs: trees.Form, rows: Iterator[Sequence[Sc
     if outputs is None:
         return trees.unflatten(inputs, next(rows))
     if isinstance(outputs, trees.Array):
-        block = trees.array_of(list(islice(rows, trees.size(outputs))))
+        block = trees.array_of([x for row in islice(rows, trees.size(outputs)) for x in row])
         return _split(block.reshape(*outputs.shape, trees.size(inputs)), inputs)
     assert isinstance(outputs, trees.Group)
     items = [_arrange(child, inputs, rows) for child in outputs.children]

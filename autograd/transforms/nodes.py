@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from .. import engine
 from ..engine import Scalar, Value
@@ -15,15 +15,18 @@ def now() -> int:
     return next(engine.counter)
 
 
-def ancestors(results: Sequence[Value], since: int = 0) -> list[Value]:
-    """As `topological_sort`, for several results. It stops at any node older than `since`."""
-    found = {node.order: node for node in results}
-    nodes = list(found.values())
+def ancestors(results: Sequence[Scalar], since: int = 0, known: Container[int] = ()) -> list[Value]:
+    """As `topological_sort`, for several results.
+
+    It stops at any node older than `since`, and leaves out any whose `order` is `known`.
+    """
+    found = {x.order: x for x in results if isinstance(x, Value) and x.order not in known}
+    nodes, visited = list(found.values()), set(found)
     for node in nodes:  # the list grows as we go
-        for operand in node.operands if node.order >= since else ():
-            if isinstance(operand, Value) and operand.order not in found:
-                found[operand.order] = operand
-                nodes.append(operand)
+        for x in node.operands if node.order >= since else ():
+            if isinstance(x, Value) and x.order not in visited and x.order not in known:
+                visited.add(x.order)
+                nodes.append(x)
     return sorted(nodes, key=by_order)
 
 

@@ -88,8 +88,7 @@ class ScanOperation(_Opaque):
         self, step: Step, start: list[Value], xs: list[Series], length: int, reverse: bool
     ) -> None:
         super().__init__("scan")
-        results = [y for y in step.new_carry + step.ys if isinstance(y, Value)]
-        used = {node.order: node for node in ancestors(results, step.since)}
+        used = {node.order: node for node in ancestors(step.new_carry + step.ys, step.since)}
         self.fixed = [node for order, node in used.items() if order < step.since]
         self.xs = [source for x, source in zip(step.xs, xs) if x.order in used]
         self.step = step._replace(xs=[x for x in step.xs if x.order in used])
@@ -165,12 +164,10 @@ def record_scan(
 
     What must be finite in a step must be so in every step, so one more carry adds those checks up.
     """
-    trace = mode.tracing()
-    assert trace is not None
-    earlier = len(trace.must_be_finite)
+    earlier = len(all_checks := mode.must_be_finite())
     step = trace_step()
-    checks = trace.must_be_finite[earlier:]
-    del trace.must_be_finite[earlier:]
+    checks = all_checks[earlier:]
+    del all_checks[earlier:]
     if checks:
         so_far, start = argument(0.0), [*start, 0.0]
         check = as_node(dot(*checks, *[0.0] * len(checks))).detach()
@@ -179,5 +176,5 @@ def record_scan(
         )
     node = ScanOperation(step, list(map(as_node, start)), xs, length, reverse).record()
     if checks:
-        trace.must_be_finite.append(result_of(node, len(start) - 1))
+        all_checks.append(result_of(node, len(start) - 1))
     return node, len(start)

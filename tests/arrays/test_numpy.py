@@ -237,3 +237,12 @@ def test_the_options_of_cov(options):
     x = np.random.default_rng(0).normal(size=(3, 4))
     value, _ = ag.value_and_grad(lambda x: np.cov(x, **options).sum())(x)
     assert value == pytest.approx(np.cov(x, **options).sum())
+
+
+@pytest.mark.parametrize(
+    "read",
+    [lambda x: x.tobytes(), lambda x: x.byteswap(), lambda x: x.data, lambda x: x.ctypes],
+)
+def test_an_arrays_raw_memory_is_refused(read):
+    with pytest.raises(TypeError, match="addresses, not numbers"):
+        ag.grad(lambda x: (read(2 * x), x.sum())[1])(np.ones(2))

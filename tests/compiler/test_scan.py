@@ -291,3 +291,55 @@ def test_summed_rows_that_branch_or_fail():
     assert ag.vmap(lambda x: [x, 1.0], reduce="sum")([1.0, 2.0]) == [3, 2]
     with pytest.raises(FloatingPointError, match="log"):
         ag.vmap(ag.grad(ag.log), reduce="sum")(xs)
+
+
+@pytest.mark.parametrize(
+    "xs",
+    [
+        [1, 2, 3, 4, 5.0],
+        [1.0, 2, 3, 4, 5],
+        [1, 2, 3.0, 4, 5],
+        [True, True, 2, 3, 4],
+        [[1, 1], [2, 2], [3, 3], [4, 4], [5, 5.0]],
+        np.array([1, 2, 3, 4, 5.0], object),
+    ],
+)
+@pytest.mark.parametrize("keep", [lambda total, x: total + x, lambda total, x: x])
+def test_a_scan_along_ints_and_floats_gives_the_plain_loops_type(xs, keep):
+    def f(start, xs):
+        def step(carry, x):
+            return keep(carry, x[1] if np.ndim(x) else x), None
+
+        return ag.scan(step, start, xs)[0]
+
+    for start in 0, 0.0:
+        expected = repr(f(start, xs))
+        assert repr(ag.jit(f)(start, xs)) == expected
+        assert repr(ag.jit(lambda start: f(start, xs))(start)) == expected
+
+
+def test_an_int_among_floats_does_not_unroll_a_loop_of_floats():
+    xs = [0, 0.5, 1, 1.5, 2, 2.5]
+    f = ag.jit(lambda w: ag.scan(lambda c, x: (c + w * x, None), 0.0, xs)[0])
+    assert f(2.0) == 15 and "scan" in str(f.lower(2.0))
+
+
+def test_a_scan_along_text_reads_each_item():
+    f = ag.jit(lambda w: ag.scan(lambda c, x: (c + w * int(x), None), 0.0, list("11345"))[0])
+    assert f(2.0) == 28
+
+
+def test_a_function_that_could_loop_but_does_not_is_traced_once(capsys):
+    def f(x):
+        print("ran")
+        return ag.scan(lambda c, _: (c * x, None), x, length=2)[0]
+
+    assert ag.jit(f)(2.0) == 8
+    assert capsys.readouterr().out.count("ran") == 2  # on Values, and then on numbers
+
+
+def test_a_type_that_reaches_the_carry_late_is_the_results_type():
+    def f(x):
+        return ag.scan(lambda c, n: ((*c[1:], n), None), (x, x, x), range(9))[0]
+
+    assert repr(ag.jit(f)(0.5)) == "(6, 7, 8)"

@@ -252,6 +252,55 @@ def test_numpy_cuts_short_what_it_stores_among_integers(store):
         assert [single(np.full(2, x)) for x in (1.0, 1.5)] == [4, 4]
 
 
+@pytest.mark.parametrize(
+    "copy_of",
+    [
+        lambda mask: np.array(mask),
+        lambda mask: np.asarray(mask),
+        lambda mask: np.array([mask, mask])[0],
+        lambda mask: np.r_[mask],
+        lambda mask: mask.view(np.ndarray),
+    ],
+)
+@pytest.mark.parametrize("first", [0.0, 1.0])
+def test_a_copy_of_a_mask_stays_a_mask(copy_of, first):
+    def f(x):
+        mask = copy_of(x > 0)
+        mask[0] = x[1]
+        return 1.0 * mask[0] + x[0]
+
+    single = ag.jit(f)
+    with steps_aside("integers or bools"):
+        assert [single(np.array([2.0, x])) for x in (first, 0.5)] == [2 + first, 3]
+
+
+@pytest.mark.parametrize("make", [lambda x: x > 0, lambda x: np.where(x > 0, 1, 0)])
+@pytest.mark.parametrize(
+    "store",
+    [
+        lambda whole, x: whole.put(0, x),
+        lambda whole, x: np.put(whole, 0, x),
+        lambda whole, x: np.putmask(whole, [True, False], x.item()),
+        lambda whole, x: np.place(whole, [True, False], x.item()),
+        lambda whole, x: np.fill_diagonal(whole[:1, None], x),
+    ],
+)
+def test_each_way_to_store_among_integers_cuts_short(make, store):
+    def f(x):
+        store(whole := make(x), x[0])
+        return 1.0 * whole.sum()
+
+    single = ag.jit(f)
+    with steps_aside("integers or bools"):
+        assert [single(np.full(2, x)) for x in (1.0, 1.5)] == [2, 2]
+
+
+def test_isscalar_can_tell_a_traced_number_from_an_array_with_no_axes():
+    single = ag.jit(lambda x: x if np.isscalar(np.where(x > 0, x, 0.0)) else 2 * x)
+    with steps_aside("isscalar"):
+        assert [single(0.0), single(1.0)] == [0, 2]
+
+
 def test_a_mask_that_is_filled_stays_a_mask():
     def f(x):
         mask = x > 0

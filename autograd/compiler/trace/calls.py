@@ -37,8 +37,7 @@ class Call:
 
         def on_scalars(scalars: list[Scalar]) -> object:
             given = forms.split((args, options))[0].fill(scalars)
-            if trace := mode.tracing():
-                trace.forbid_change(given, "its argument")
+            mode.forbid_change("its argument", given)
             return f(*given[0], **given[1])
 
         plain = [arg.thing if type(arg) is forms.Static else arg for arg in args]

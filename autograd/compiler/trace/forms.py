@@ -135,10 +135,10 @@ def _is_tuple(thing: object) -> bool:
 
 
 def _is_branch(thing: object) -> bool:
-    return not (thing and _are_scalars(thing)) if type(thing) is list else is_container(thing)
+    return not (thing and are_scalars(thing)) if type(thing) is list else is_container(thing)
 
 
-def _are_scalars(things: Iterable[object]) -> bool:
+def are_scalars(things: Iterable[object]) -> bool:
     return all(issubclass(kind, Value) for kind in set(map(type, things)) - NUMBERS)
 
 
@@ -151,6 +151,6 @@ def _leaf(thing: Any) -> Block | Static:
     if kind in (np.ndarray, ValueArray) or isinstance(thing, np.number):
         check_dtype(thing.dtype)
         objects: Sequence[object] = thing.ravel().tolist() if thing.dtype.hasobject else ()
-        if _are_scalars(objects):
+        if are_scalars(objects):
             return Block(kind, thing.shape, (thing.dtype.type, *map(type, objects)))
     return thing if kind is Static else Static(thing)

@@ -14,19 +14,19 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ... import engine
-from ...arrays.scalars import is_condition
+from ...arrays.scalars import as_objects, is_condition
 from ...engine import Scalar, Value, topological_sort
+from ...numerics.node import by_order
 from ...numerics.operation import OPERATIONS, Operation
 from ...operations import add
 from ...rules.choices import COMPARISONS, minimum, where
 from ...rules.probabilities import largest
 from ...rules.rounding import copysign, floor
-from ...transforms.nodes import argument, now
+from ...transforms.nodes import ancestors, argument, now
 from ...value import mode
 from ...value.errors import NotCompilable, is_installed, users_line
 from . import forms, safe
 from .reach import Reach
-from .reader import unvisited
 
 
 def _operations(names: str) -> set[Operation]:
@@ -38,7 +38,6 @@ _OPERATORS = _operations("add subtract multiply negate absolute power remainder 
 _OPERATORS |= _operations("identity minimum maximum")
 _KEEP_WHOLE = _OPERATORS | _operations("where sum dot")
 _KEEP_NUMPYS_TYPE = _OPERATORS | COMPARISONS | _operations("divide")
-_PASS_FLOATS = "Use floats, or build the array in one go."
 
 
 class Guard(NamedTuple):
@@ -97,38 +96,42 @@ class Recorder:
         self._operands += n
         mode.check_size(self._operands // 4)  # four take as much memory as a node
 
-    def on_numpy_call(self, operands: Iterable[object], options: Mapping[str, DTypeLike]) -> None:
+    def fall_back_if(self, condition: Scalar) -> None:
+        self.must_be_finite.append(where(condition, math.nan, 0.0))
+
+    def on_array(self, things: Iterable[object], options: Mapping[str, DTypeLike]) -> None:
         forms.check_dtype(np.dtype(options.get("dtype")))
-        for thing in operands:
+        is_storing = "casting" in options or "constant_values" in options
+        for thing in things:
             if isinstance(thing, (list, tuple)):
-                self.on_numpy_call(thing, options)
+                self.on_array(thing, options)
             elif isinstance(thing, (np.ndarray, np.generic)):
                 forms.check_dtype(thing.dtype)
                 first = np.asarray(thing).flat[0] if thing.size else None
-                if isinstance(first, Value) and self.is_whole(first):
-                    if options.keys() & {"casting", "constant_values"}:  # these store in it
-                        mode.refuse("store that in an array of integers or bools", _PASS_FLOATS)
-                    if not is_condition(first):
-                        self._refuse_any_store()
+                may_store = is_storing or self._may_store_unseen(is_mask=is_condition(first))
+                if may_store and isinstance(first, Value) and self.is_whole(first):
+                    _refuse_store()
 
-    def on_store(self, array: Iterable[Scalar], items: Iterable[Scalar]) -> None:
+    def on_store(self, array: object, items: object) -> None:
         """An array of integers or bools rounds what it is given. One of Values cannot know to."""
+        held, given = as_objects(array), as_objects(items)
         for has_type in self.is_whole, is_condition:
-            if all(map(has_type, array)) and not all(map(has_type, items)):
-                mode.refuse("store that in an array of integers or bools", _PASS_FLOATS)
+            if all(map(has_type, held.flat)) and not all(map(has_type, given.flat)):
+                _refuse_store()
 
-    def _refuse_any_store(self) -> None:
-        """The trace has integers, which may be in an array that `on_store` does not hear of."""
-        reach = self.reach
-        if reach.uses(*safe.STORES) and reach.uses(*safe.UNSEEN_ARRAYS) and self.uses_numpy():
-            mode.refuse("store items in what may be an array of integers", _PASS_FLOATS)
+    def _may_store_unseen(self, is_mask: bool = False) -> bool:
+        """Whether the code could store among integers, or in a mask, unheard by `on_store`."""
+        uses = self.reach.uses
+        is_unseen = uses(*safe.UNSEEN_ARRAYS) or (uses(*safe.LOSE_INTEGERS) and not is_mask)
+        return is_unseen and uses(*safe.STORES) and self.uses_numpy()
 
     def on_value_read(self, node: Value, how: str) -> None:
         if how == "bool":
             self._guard(Guard(node, node.peek() != 0))
         elif how == "array":  # NumPy is putting it in an array, perhaps for the user's `np.array`
-            if not is_installed(sys._getframe(3).f_code.co_filename) and self.is_whole(node):
-                self._refuse_any_store()
+            is_users = not is_installed(sys._getframe(3).f_code.co_filename)
+            if is_users and self._may_store_unseen() and self.is_whole(node):
+                _refuse_store()
         elif how == "~":
             self._require_numpys_bool(node)
         elif how not in ("data", "index", "text"):
@@ -171,13 +174,17 @@ class Recorder:
         ):
             mode.refuse("tell whether ~ means `not` here", "Write `== 0` after the comparison.")
 
-    def is_whole(self, x: Scalar) -> bool:
+    def is_whole(self, x: object) -> bool:
         """Whether a plain run may have an integer or a bool here."""
         if not isinstance(x, Value):
             return isinstance(x, (int, np.integer, np.bool_))
         if x.order not in self.whole:
-            self._find_whole(unvisited([x], self.whole, self.first_node))
+            self._find_whole(ancestors([x], self.first_node, self.whole))
         return self.whole[x.order]
+
+    def kind_of(self, x: Scalar) -> type:
+        """Which of bool, int and float it stands for. A float may be taken for an int."""
+        return bool if is_condition(x) else int if self.is_whole(x) else float
 
     def _find_whole(self, nodes: list[Value]) -> list[Value]:
         """Those of these sorted nodes that stand for integers or bools."""
@@ -190,22 +197,33 @@ class Recorder:
 
     def check_integers(self, nodes: list[Value]) -> None:
         """Where sorted nodes would not behave as floats do, leave the call to Python."""
+        operations = {node.op for node in nodes}
+        if not any(self.whole.values()) and operations.isdisjoint({*_ALWAYS_WHOLE, where}):
+            self.whole |= dict.fromkeys(map(by_order, nodes), False)  # as in most large graphs
+            return
         integers = [node for node in self._find_whole(nodes) if not is_condition(node)]
         for node in integers if self.uses_numpy() else ():
             if node.op is add and all(map(is_condition, node.operands)):
                 mode.refuse("tell whether True + True is 2 or True", "Write 1 * a + b, or a | b.")
+        if integers and self._may_store_unseen():
+            _refuse_store()
         if integers:
-            self._refuse_any_store()
-            is_exact = largest(*map(abs, integers)) <= forms.EXACT
-            self.must_be_finite.append(where(is_exact, 0.0, math.nan))
+            self.fall_back_if((largest(*map(abs, integers)) <= forms.EXACT) == 0)
 
     def require_integer(self, result: Value) -> None:
         """The plain run gave an int here, but 2 ** n, for one, is an int only for some n."""
         is_integer = floor(result) == result
         if self.is_whole(result) and math.isnan(result.peek()):  # a scan's has no number yet
-            self.must_be_finite.append(where(is_integer, 0.0, math.nan))
+            self.fall_back_if(is_integer == 0)
         else:
             bool(is_integer)
+
+
+def _refuse_store() -> None:
+    mode.refuse(
+        "store items in what may be an array of integers or bools",
+        "Use floats, or build the array in one go.",
+    )
 
 
 @contextlib.contextmanager

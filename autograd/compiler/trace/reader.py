@@ -2,32 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence, Sized
+from collections.abc import Sequence, Sized
 
 import numpy as np
 
 from ...engine import Scalar, Value
-from ...numerics.node import by_order
 from ...numerics.operation import OPERATIONS
 from ...transforms import scan_nodes as nodes
+from ...transforms.nodes import ancestors
 from ...value import mode
 from ..emit.instructions import INSTRUCTIONS
 from ..ir.program import DECOMPOSITIONS, Program, Scan
 from .forms import check_dtype
 
 _COMPILED = {op for name, op in OPERATIONS.items() if name in {*INSTRUCTIONS, *DECOMPOSITIONS}}
-
-
-def unvisited(scalars: Sequence[Scalar], visited: Container[int], since: int) -> list[Value]:
-    """As `ancestors`, but it also stops short of each node whose `order` has been visited."""
-    found = {x.order: x for x in scalars if isinstance(x, Value) and x.order not in visited}
-    queue = list(found.values())
-    for node in queue:  # it grows as we go
-        for x in node.operands if node.order >= since else ():
-            if isinstance(x, Value) and x.order not in found and x.order not in visited:
-                found[x.order] = x
-                queue.append(x)
-    return sorted(queue, key=by_order)
 
 
 class Reader:
@@ -46,7 +34,7 @@ class Reader:
     def read(self, scalars: Sequence[Scalar]) -> list[int]:
         """Each one's instruction."""
         program, known, start = self.program, self.known, self.start
-        self.nodes += (unread := unvisited(scalars, known, start))
+        self.nodes += (unread := ancestors(scalars, start, known))
         for node in unread:
             op = node.op
             if node.order < start:
@@ -73,15 +61,15 @@ class Reader:
         return list(self._instructions(scalars))
 
     def _instructions(self, scalars: Sequence[Scalar]) -> tuple[int, ...]:
-        known = self.known
-        return tuple(
-            [known[x.order] if isinstance(x, Value) else self._constant(x) for x in scalars]
-        )
-
-    def _constant(self, number: float) -> int:
-        if type(number) is not float and isinstance(number, np.generic):
-            check_dtype(number.dtype)
-        return self.program.constant(float(number))
+        found = []
+        for x in scalars:
+            if isinstance(x, Value):
+                found.append(self.known[x.order])
+            else:
+                if type(x) is not float and isinstance(x, np.generic):
+                    check_dtype(x.dtype)
+                found.append(self.program.constant(float(x)))
+        return tuple(found)
 
     def _scan(self, op: nodes.ScanOperation) -> int:
         """The step becomes a program of its own, which reads the same shared leaves."""

@@ -48,10 +48,11 @@ _PURE_PREFIXES = tuple(f"autograd.{part}." for part in _PURE_PARTS.split())
 _TRANSFORMS = "grad value_and_grad jacobian hessian jvp vjp gradients scan jit vmap"
 
 IMMUTABLE = (type(None), int, float, complex, str, bytes, range, slice, types.EllipsisType)
-_FILLS = "fill", "put", "putmask", "place", "copyto", "fill_diagonal", "full_like", "insert"
-STORES = "[]", *_FILLS
+STORES = *routines.STORES, "[]", "setitem", "__setitem__", "put", "fill", "full_like", "flat", "at"
 # These make or change arrays in which the tracer does not see a number being stored.
-UNSEEN_ARRAYS = "array", "asarray", "flat", "zeros_like", "ones_like", "empty_like", *_FILLS
+UNSEEN_ARRAYS = "array", "asarray", "__array__", "view", "base", "flat", "r_", "c_", "vectorize"
+# Given integers, these make an array in which the tracer sees floats.
+LOSE_INTEGERS = "zeros_like", "ones_like", "empty_like", "full_like"
 CONTAINERS = (list, dict, set, collections.deque)
 # These write methods for the user's classes, which only read an instance's own fields.
 CLASS_BUILDERS = {"abc", "collections", "dataclasses", "enum", "functools", "reprlib", "typing"}

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...arrays.scalars import is_condition
 from ...engine import Scalar, Value
@@ -22,6 +23,8 @@ from ...value import mode
 from . import forms
 from .guards import Recorder
 from .reach import Reach
+
+Array = NDArray[Any]
 
 _LONGEST_UNROLLED = 4
 _MOST_STEPS_APART = 8  # those before the carry's form and types have settled
@@ -91,33 +94,47 @@ class Rolled:
         self.recorder.whole[node.order] = self.recorder.is_whole(example)
         return node
 
+    def _kinds_in(self, column: Array) -> set[type]:
+        """Which of bool, int and float the numbers in a column stand for."""
+        items = (column if column.dtype == object else column[:1]).tolist()
+        kinds = set(map(self.recorder.kind_of, items))
+        if not forms.are_scalars(items) or (bool in kinds and len(kinds) > 1):
+            mode.refuse("repeat a step along items of these types", "")
+        return kinds
+
     def _roll(self, loop: Loop, first: tuple[object, object]) -> tuple[object, object]:
         """`first` is what the first step gave."""
         form, start = forms.flatten(loop.start)
         expected = forms.flatten(first)[1]
+        columns = [column for sequence in loop.sequences for column in _columns_of(sequence)]
+        kinds = list(map(self._kinds_in, columns))
 
         def trace_step() -> Step:
             since = now()
             given_form, examples = forms.flatten((loop.start, tuple(loop.items(0))))
             leaves = [self._like(x, argument(trees.number_of(x))) for x in examples]
+            for leaf, kind in zip(leaves[len(start) :], kinds):
+                self.recorder.whole[leaf.order] = kind != {float}
             given = given_form.fill(
                 x > 0 if is_condition(e) else x for e, x in zip(examples, leaves)
             )
             contents, step = forms.contents(given), loop.take_step(*given)
             results = forms.flatten(step)[1]
-            self.recorder.check_integers(ancestors([*map(as_node, results)], since))
+            self.recorder.check_integers(ancestors(results, since))
             found, wanted = (list(map(trees.number_of, each)) for each in (results, expected))
             if (
                 contents != forms.contents(given)
                 or self._types(step) != self._types(first)
                 or any(map(is_condition, results))
+                # Along a mixture, a result that is an int at one step may be a float at another.
+                or ({int, float} in kinds and any(map(self.recorder.is_whole, results)))
                 or not np.allclose(found, wanted, 1e-9, 0.0, equal_nan=True)
             ):
                 mode.refuse("repeat a step that may differ from time to time", "")
             n = len(start)
             return Step(leaves[:n], leaves[n:], results[:n], results[n:], since)
 
-        series = [column for sequence in loop.sequences for column in _series_in(sequence)]
+        series = list(map(_as_series, columns))
         scan, first_y = record_scan(trace_step, start, series, loop.length)
         places = enumerate(expected[len(start) :], first_y)
 
@@ -151,13 +168,16 @@ def _joined(first: Any, rest: Any) -> object:
     return both.view(type(first if first.dtype == object else rest))
 
 
-def _series_in(sequence: Any) -> list[Series]:
-    """For each scalar of an item, what it is at every step."""
-    table = np.asarray(sequence).reshape(len(sequence), -1)
-    if table.dtype == object or (abs(table.astype(float)) > forms.EXACT).any():
-        for x in np.array(sequence, object).flat:
-            if isinstance(x, int) and abs(x) > forms.EXACT:
-                mode.refuse("hold one of this scan's integers", "")
-    if table.dtype == object:
-        return [dict(enumerate(map(as_node, column))) for column in table.T]
-    return list(table.T.astype(float, order="C"))
+def _columns_of(sequence: Any) -> Array:
+    """For each scalar of an item, what it is at every step. A list's numbers keep their types."""
+    table = np.asarray(sequence, None if isinstance(sequence, np.ndarray) else object)
+    return table.reshape(len(sequence), -1).T
+
+
+def _as_series(column: Array) -> Series:
+    numbers = column.tolist() if column.dtype != float else ()
+    if any(isinstance(x, (int, np.integer)) and abs(int(x)) > forms.EXACT for x in numbers):
+        mode.refuse("hold one of this scan's integers", "")
+    if trees.holds_values(column):
+        return dict(enumerate(map(as_node, column)))
+    return column.astype(float)

@@ -68,10 +68,9 @@ class Snapshot:
 
     def array(self, name: str, array: NDArray[np.generic]) -> None:
         """The copy also keeps alive any objects, whose bytes are only their addresses."""
-        place = self.ref(array)
-        test = (
-            f"{place}.shape == {array.shape} and {place}.tobytes() == {self.ref(array.tobytes())}"
-        )
+        read = np.ndarray.tobytes  # a ValueArray's own method refuses
+        place, held = self.ref(array), self.ref(read(array))
+        test = f"{place}.shape == {array.shape} and {self.ref(read)}({place}) == {held}"
         self._watch(name, test, f"{place}[...] = {self.ref(array.copy())}")
 
     def computed(self, name: str, read: Callable[[], object]) -> None:

@@ -55,6 +55,7 @@ class Path(NamedTuple):
     last_branch: str
     reads_number: str
     answer: object  # of the call that took it first
+    kinds: list[set[type]]  # for each number in that: its type, and what the tracer took it for
 
     def with_missed(self) -> Traced:
         """With `missed`, if there are guards, as the last result."""
@@ -155,15 +156,20 @@ class Tracer:
             return rolled or self._follow(call, is_rehearsal)
 
     def _follow_rolled(self, call: Call) -> Path | None:
-        """The path with each long `scan` as one node; None if there is none, or one cannot be."""
+        """The path with each long `scan` as one node; None if one cannot be."""
         with contextlib.suppress(Exception):  # a fault of the function's own will come again
             with scanning.running_loops(short := scanning.Short()):
                 rehearsed = self._follow(call.afresh(), is_rehearsal=True)
-            for all_ys in [False, True] * short.met_a_loop:
+            if not short.met_a_loop:  # nothing was cut short, so that was the call itself
+                call.answers = [rehearsed.answer]
+                return rehearsed
+            for all_ys in False, True:
                 with scanning.running_loops(rolled := scanning.Rolled(all_ys)):
                     path = self._follow(call.afresh(rehearsed.answer), True, compare=False)
                 if not rolled.needs_ys():
-                    return path if rolled.is_sound() else None
+                    # The results' types come from the short run, so later steps must keep them.
+                    keeps_types = all(map(set.issubset, path.kinds, rehearsed.kinds))
+                    return path if keeps_types and rolled.is_sound() else None
         return None
 
     def _follow(self, call: Call, is_rehearsal: bool, compare: bool = True) -> Path:
@@ -244,6 +250,7 @@ class Tracer:
             recorder.last_branch,
             recorder.reads_number,
             answer,
+            [set(map(recorder.kind_of, pair)) for pair in zip(scalars, numbers)],
         )
 
 
@@ -263,7 +270,7 @@ def _compare(scalars: Sequence[Scalar], numbers: Sequence[Scalar], recorder: Rec
     found, expected = _numbers(scalars), _numbers(numbers)
     agree = np.isclose(found, expected, rtol=1.5e-8, atol=0.0, equal_nan=True)
     if not agree.all():  # a result may be small beside the numbers that it came from
-        nodes = ancestors([x for x in scalars if isinstance(x, Value)], recorder.first_node)
+        nodes = ancestors(scalars, recorder.first_node)
         sizes = [abs(x) for node in nodes for x in (node.peek(), *node.seen)]
         scale = max(filter(math.isfinite, sizes), default=0.0)
         agree |= np.isclose(found, expected, rtol=0.0, atol=3e-13 * scale)
