@@ -20,7 +20,7 @@ from .network_pass import NetworkPass, activation_of
 STAGES = START, FORWARD, BACKWARD, UPDATED = range(4)
 
 # A weight gets the first label that there is room for: its width, has it a name, and a gradient.
-_LABELS = (124, True, True), (90, False, True), (64, False, False)
+_LABELS = (124, True, True), (84, False, True), (64, False, False)
 _TAG = {"style": "rounded,filled", "margin": "0.07,0.02", "penwidth": "0.7"}  # text over lines
 _NO_BORDER = {"shape": "plain", "penwidth": "0"}
 _PENS = {1: (VALUE, "solid"), -1: (style.ORANGE, "dashed"), 0: (LINE, "dotted")}  # by sign

@@ -260,6 +260,11 @@ def test_delta_follows_the_loss_and_the_activation():
     assert ["z10 = 2", "a10 = 8", "δ = 84"] in groups(ag.draw(cube, 2, 1), "node")
 
 
+def test_each_weight_of_two_small_hidden_layers_shows_its_gradient():
+    picture = ag.draw(nn.MLP(2, [2, 2, 2], seed=0), [1, 2], [0, 1])
+    assert sum(line.startswith("grad ") for line in lines(picture)) == 12 + 6  # and the biases
+
+
 def test_layers_neurons_and_perceptrons_draw():
     assert len(groups(ag.draw(nn.Layer(3, 2), [1, 2, 3], [0, 1]), "edge")) == 6
     assert len(groups(ag.draw(nn.Neuron(3), [1, 2, 3], 0), "edge")) == 3
