@@ -193,6 +193,17 @@ def test_tables_of_any_width_and_length_on_each_processor(each_target, widths):
             np.testing.assert_allclose(total, table.sum(axis=0), atol=1e-12)
 
 
+@pytest.mark.parametrize("odd", [0.5, 1e200, np.inf])
+def test_a_summed_gradient_is_checked_without_storing_a_number_for_each_weight(plans, odd):
+    g = ag.grad(lambda W, x: np.tanh(W @ x).sum() + np.sqrt(abs(W[0, 0] * x[1])))
+    rng = np.random.default_rng(0)
+    W, X = rng.normal(size=(24, 24)), rng.normal(size=(20, 24))
+    X[3, 0], X[5, 1] = odd, 0.0
+    found = ag.vmap(g, in_axes=(None, 0), reduce="sum")(W, X)
+    np.testing.assert_allclose(found, sum(g(W, x) for x in X), atol=1e-12)
+    assert plans[-1].stride < W.size * plans[-1].lanes
+
+
 @pytest.mark.parametrize("width", [2, 70])  # a step in registers, and one with tables
 @pytest.mark.parametrize("mapped", [False, True])
 def test_a_scan_may_swap_its_carry_and_give_it_as_a_y(width, mapped):

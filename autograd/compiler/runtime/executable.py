@@ -148,7 +148,8 @@ class Batched(_Executable):
         program, tables = self.program, [RowTable(width, "read") for width in self.inputs]
         if self.summed:
             *results, check = (program.args[i][0] for i in program.find("output"))
-            program = self._traced.program.with_sinks([check], totals=results)
+            program = self._traced.program.with_sinks([], totals=results)
+            program.new("output", _check_factors(program, check))
         else:
             tables += [RowTable(width, "write") for width in self.outputs]
         with collector_paused():
@@ -176,6 +177,20 @@ class Batched(_Executable):
             code, "rows", words, inputs + outputs, weights, works, cycles * n
         )
         return self._split(totals) if self.summed else outputs, sorted(failures[:count].tolist())
+
+
+def _check_factors(program: Program, check: int) -> int:
+    """A check that fails wherever `check` does, but looks at factors and not at their products.
+
+    The check is a sum times 0. A layer's gradient puts n² products of 2n factors into that sum, and
+    all of them are finite if the squares of the factors are.
+    """
+    ops, args = program.ops, program.args
+    if ops[check] != "multiply":
+        return check
+    total, zero = args[check]
+    factors = {x for i in args[total] for x in (args[i] if ops[i] == "multiply" else [i])}
+    return program.apply("multiply", (program.apply("dot", tuple(sorted(factors)) * 2), zero))
 
 
 def _new_tables(rows: int, widths: Sequence[int]) -> list[Floats]:
