@@ -12,7 +12,6 @@ from .memory import PACK, Layout
 from .schedule import is_small, schedule
 from .target import Target
 
-_COMMON_CONSTANTS = 0.0, 1.0, -1.0, 0.5, 2.0
 _STAGES_OF_A_REPETITIVE_PROGRAM = 40
 
 
@@ -152,7 +151,7 @@ class Planner:
                 if column in operand_of:
                     continue
                 number = program.constants.get(column[0]) if len(set(column)) == 1 else None
-                if number is not None and (number in _COMMON_CONSTANTS or not self._is_repetitive):
+                if number is not None and not self._is_repetitive:
                     operand_of[column] = repr(number)
                 else:
                     is_uniform = self.lanes > 1 and self.address[column[0]] < 0
