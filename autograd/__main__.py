@@ -18,7 +18,7 @@ def heading(title: str) -> None:
     print(f"\n{title}\n{'=' * len(title)}")
 
 
-def worked_example(out: Path) -> list[Path]:
+def show_worked_example(out: Path) -> list[Path]:
     example = examples.worked_example()
     nodes, weights = example.nodes, example.model.parameters()
     heading("The worked example")
@@ -93,7 +93,7 @@ def main() -> None:
     except OSError as error:
         parser.error(f"cannot make the folder {out}: {error.strerror}")
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    written = worked_example(out)
+    written = show_worked_example(out)
     perceptron()
     written += xor(out)
     heading("Pictures, players and a worksheet (open them in a browser)")

@@ -13,7 +13,7 @@ from ..value.typeset import Typeset, as_label, with_typeset
 Namer = Callable[[str, int, int, int | None], str | tuple[str, str]]
 
 
-class Unit(Protocol):
+class NamedNeuron(Protocol):
     """What naming needs of a neuron."""
 
     w: list[Value]
@@ -21,7 +21,7 @@ class Unit(Protocol):
     labels: tuple[str, str]
 
 
-def relabel(layers: Sequence[Sequence[Unit]], notation: str | Namer) -> tuple[str, ...]:
+def relabel(layers: Sequence[Sequence[NamedNeuron]], notation: str | Namer) -> tuple[str, ...]:
     """Name each neuron's weights, sum and output. Gives the inputs' names, if it has any."""
     widths = [len(layers[0][0].w), *map(len, layers)]
     name = _namer(notation, widths)

@@ -45,6 +45,3 @@ class Node(Operand):
         for place, (operand, slope) in enumerate(zip(self.operands, slopes)):
             if isinstance(operand, Node):
                 yield place, operand, slope  # type: ignore[misc]
-
-    def sources(self) -> tuple[Sequence[Self | None], Sequence[float]]:  # TEMPORARY: use .operands
-        return [x if isinstance(x, Node) else None for x in self.operands], self.seen  # type: ignore[misc]

@@ -18,7 +18,7 @@ MOST_FACTORS, MOST_TERMS, MOST_FORKS = 12, 4, 2
 _DIRECT = Text("%s[direct]", r"\left.%s\right|_{\text{direct}}")
 
 
-class Steps:
+class StepWriter:
     """Makes the factors of derivations, and keeps what must be said about them."""
 
     def __init__(self, graph: Graph, x: Value) -> None:
@@ -80,7 +80,7 @@ class Steps:
         return [[Factor(text.words(words), value)]]
 
 
-def chain_rule(steps: Steps, value: float) -> list[Derivation]:
+def derive_chain_rule(steps: StepWriter, value: float) -> list[Derivation]:
     """∂y/∂x, and then each term of its sums."""
     paths, sums, branches, forks = steps.paths, [], list[Derivation](), 0
     for top, bottom, is_gap in _links(paths.bottlenecks()[::-1], MOST_FACTORS):
@@ -98,7 +98,7 @@ def chain_rule(steps: Steps, value: float) -> list[Derivation]:
 
 
 def _branch(
-    steps: Steps, top: Value, bottom: Value, first: Value, grads: dict[Value, float]
+    steps: StepWriter, top: Value, bottom: Value, first: Value, grads: dict[Value, float]
 ) -> Derivation:
     """The paths to `top` that leave `bottom` by `first`, named after the last stop all theirs."""
     paths, route = steps.paths, [bottom, first]

@@ -15,7 +15,7 @@ from ..notation import text
 from ..notation.expressions import Power, minus, negative, simplify, times
 from ..notation.printing import write, write_factor
 from ..notation.text import EQUALS, MINUS, PARTIAL, Text, sentence
-from .chain_rule import Steps
+from .chain_rule import StepWriter
 from .layout import LINES, beside, column, equations
 
 _TARGET = sentence("The target %s is 1 for the right class, and 0 for the rest:", Text("t", "t"))
@@ -39,7 +39,7 @@ class CrossEntropy(NamedTuple):
         return None
 
 
-def cross_entropy(steps: Steps) -> Iterator[Text]:
+def derive_cross_entropy(steps: StepWriter) -> Iterator[Text]:
     """The derivation for the first cross-entropy on the way from x to y, if there is one."""
     paths = steps.paths
     if (found := _first(steps)) is None:
@@ -73,7 +73,7 @@ def cross_entropy(steps: Steps) -> Iterator[Text]:
     yield equations(PARTIAL.fill(loss, Text("z", r"\mathbf{z}")), [[every]])
 
 
-def _first(steps: Steps) -> CrossEntropy | None:
+def _first(steps: StepWriter) -> CrossEntropy | None:
     """Probabilities whose logs are all used, as with soft targets, are left to the chain rule."""
     paths, by_logits = steps.paths, defaultdict[object, list[CrossEntropy]](list)
     for node in paths.nodes:
@@ -88,7 +88,7 @@ def _first(steps: Steps) -> CrossEntropy | None:
     return None
 
 
-def _name_of_loss(steps: Steps, found: CrossEntropy, z: Value, slope: float) -> Text:
+def _name_of_loss(steps: StepWriter, found: CrossEntropy, z: Value, slope: float) -> Text:
     """The name of the node that is this −log p, or ℓ if it is only a term of a named node."""
     paths, graph = steps.paths, steps.paths.graph
     for node in [found.top, *paths.above(found.top)[:1]]:

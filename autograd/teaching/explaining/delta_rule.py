@@ -6,11 +6,11 @@ from ...engine import Value
 from ..model.neurons import find_neurons
 from ..notation import text
 from ..notation.text import Text
-from .chain_rule import Steps
+from .chain_rule import StepWriter
 from .working import Derivation, Factor, Terms
 
 
-def delta_rule(steps: Steps, value: float) -> list[Derivation]:
+def delta_rule(steps: StepWriter, value: float) -> list[Derivation]:
     """∂y/∂x from δ, and then δ from the δs above it. Nothing, unless x is a weight or a bias."""
     paths, x, y, sign = steps.paths, steps.x, steps.y, steps.graph.delta_sign
     neurons, stops = find_neurons(steps.graph), paths.above(x)

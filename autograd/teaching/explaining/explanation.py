@@ -13,8 +13,8 @@ from ...value.errors import as_number
 from ..model.graph import Graph, reads_graph
 from ..notation import latex, text
 from ..notation.text import EQUALS, Text, sentence
-from .chain_rule import Steps, chain_rule
-from .cross_entropy import cross_entropy
+from .chain_rule import StepWriter, derive_chain_rule
+from .cross_entropy import derive_cross_entropy
 from .delta_rule import delta_rule
 from .layers import LayerPass, leaves_of
 from .layout import SPACED_LINES
@@ -75,7 +75,7 @@ def explain(y: Value, x: Value | str | Layer, lr: float | None = None) -> Explan
     x = graph.find(x) if isinstance(x, str) else x
     if lr is not None:
         require_trainable(x, graph.name(x).text)
-    value, steps = graph.gradients[x], Steps(graph, x)
+    value, steps = graph.gradients[x], StepWriter(graph, x)
     return _bind(value, [*_page(steps, value), *([] if lr is None else [update(steps, value, lr)])])
 
 
@@ -85,14 +85,14 @@ def _bind(value: float | list[list[float]], blocks: Iterable[Text]) -> Explanati
     return Explanation(value, page.plain, latex.portable(mathjax), mathjax)
 
 
-def _page(steps: Steps, value: float) -> Iterator[Text]:
+def _page(steps: StepWriter, value: float) -> Iterator[Text]:
     x, y = steps.x, steps.y
     if x is y or not steps.paths.nodes:
         why = "%s is %s itself" if x is y else "%s does not affect %s"
         result = EQUALS.join([steps.partial(y, x), text.number(value)])
         yield sentence(why + ", so %s.", steps.name(x), steps.name(y), result)
         return
-    chain, delta = chain_rule(steps, value), delta_rule(steps, value)
+    chain, delta = derive_chain_rule(steps, value), delta_rule(steps, value)
     yield chain[0].written()
     for branch in chain[1:]:
         yield branch.written(final=False)
@@ -101,6 +101,6 @@ def _page(steps: Steps, value: float) -> Iterator[Text]:
         yield sentence("The delta rule, with %s:", _DELTA.fill(sign, steps.name(y)))
         yield delta[0].written()
         yield delta[1].written(final=False)
-    yield from cross_entropy(steps)
+    yield from derive_cross_entropy(steps)
     if rows := [*glossary(steps, chain + delta), *remarks(steps, chain + delta)]:
         yield SPACED_LINES.join(rows)

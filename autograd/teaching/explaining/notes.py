@@ -10,14 +10,14 @@ from ..notation import text
 from ..notation.expressions import simplify, variables_in
 from ..notation.printing import length, write
 from ..notation.text import EQUALS, Text, sentence
-from .chain_rule import Steps
+from .chain_rule import StepWriter
 from .layout import listing
 from .working import Derivation
 
 MOST_NAMES = 24
 
 
-def glossary(steps: Steps, derivations: list[Derivation]) -> list[Text]:
+def glossary(steps: StepWriter, derivations: list[Derivation]) -> list[Text]:
     """The value of each name in the formulas, and what the names that we made up stand for."""
     formulas = [f.formula for d in derivations for f in d.factors() if f.formula is not None]
     used = [variable for formula in formulas + steps.shown for variable in variables_in(formula)]
@@ -35,7 +35,7 @@ def glossary(steps: Steps, derivations: list[Derivation]) -> list[Text]:
     return listing("where ", [entry for _, entry in entries])
 
 
-def remarks(steps: Steps, derivations: list[Derivation]) -> Iterator[Text]:
+def remarks(steps: StepWriter, derivations: list[Derivation]) -> Iterator[Text]:
     yield from listing("The formulas hold because ", steps.conditions)
     yield from listing("Several steps are gathered into ", steps.unopened)
     result = derivations[0].value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...engine import Value
 from ..notation import text
 from ..notation.text import BRACKETS, Text
-from .chain_rule import Steps
+from .chain_rule import StepWriter
 from .layout import equations
 
 _AFTER = Text("%s+", "{%s}^{+}")
@@ -18,7 +18,7 @@ def require_trainable(x: Value, name: str) -> None:
         raise ValueError(f"lr steps a weight, but {name!r} is {kind}. Leave lr out.")
 
 
-def update(steps: Steps, gradient: float, lr: float) -> Text:
+def update(steps: StepWriter, gradient: float, lr: float) -> Text:
     x, y = steps.x, steps.y
     before, slope = steps.graph.only_value(x), text.number(gradient)
     working = Text("%s − %s × %s", r"%s - %s \times %s").fill(

@@ -16,7 +16,7 @@ from .true_gradients import Array, Indices, Key, Recording
 Edges = tuple[ArrayLike, ArrayLike, ArrayLike]  # each one's upper node, lower node and slope
 
 
-class Site(NamedTuple):
+class ArrayOperation(NamedTuple):
     """What the nodes that one piece of the student's code made have in common.
 
     It is the same for each sample and each time step, and differs from one layer to the next.
@@ -43,7 +43,11 @@ class Network:
         self.slopes = np.nan_to_num([edge.slope for edge in graph.edges()])
 
         owners = {leaf: frozenset([key]) for key in leaves for leaf in leaves[key]}
-        sites, heights, sources = dict[Value, Site](), dict[Value, int](), dict[Value, Value]()
+        sites, heights, sources = (
+            dict[Value, ArrayOperation](),
+            dict[Value, int](),
+            dict[Value, Value](),
+        )
         for node in nodes:
             parents = node.parents
             heights[node] = max([heights[parent] + 1 for parent in parents], default=0)
@@ -52,7 +56,7 @@ class Network:
             sources[node] = source if source.op and not others else node
             nearest = [parent for parent in parents if parent in owners] or parents
             arrays = frozenset(owners.get(node, ())).union(*[sites[x].arrays for x in nearest])
-            sites[node] = Site(name_of(node), arrays, frozenset(map(name_of, parents)))
+            sites[node] = ArrayOperation(name_of(node), arrays, frozenset(map(name_of, parents)))
         self.sites, self.sources = [*sites.values()], self.find(sources.values())
         # A site's number is that of its first node. The sources tell 1 / (1 + exp(−z)) from a mean.
         first: dict[object, int] = {}

@@ -20,7 +20,7 @@ OF_LOGITS = "softmax", "cross_entropy", "logsumexp"
 _AND_SO_ON = Call(Operation("…", "…", lambda: math.nan, lambda: ()), ())
 
 
-class Site(Protocol):
+class Symbols(Protocol):
     """One node's part in a formula: the symbols that its forms are written in."""
 
     chosen: int  # the class, for a softmax or a cross-entropy
@@ -78,7 +78,7 @@ _VALUES: dict[str, Callable[..., Expression]] = {
 }
 
 # The slope in operand i. A book writes an activation's with its output, a.
-SLOPES: dict[str, Callable[[Site, int], Expression]] = {
+SLOPES: dict[str, Callable[[Symbols, int], Expression]] = {
     "sigmoid": lambda s, i: times(s.a(), minus(1.0, s.a())),
     "tanh": lambda s, i: minus(1.0, Power(s.a(), 2.0)),
     "logsumexp": lambda s, i: s.p(i),
@@ -94,7 +94,7 @@ def applied(op: Operation, operands: Sequence[Expression]) -> Expression:
     return form(*operands) if form else Call(op, tuple(operands))
 
 
-def of_logits(name: str, site: Site, most_terms: int) -> Expression:
+def of_logits(name: str, site: Symbols, most_terms: int) -> Expression:
     """The value of one of `OF_LOGITS`."""
     if name == "cross_entropy":
         return negative(_log(site.p(site.chosen)))
@@ -103,11 +103,11 @@ def of_logits(name: str, site: Site, most_terms: int) -> Expression:
     return _log(_sum_of_exps(site, most_terms))
 
 
-def probability(site: Site, k: int, most_terms: int) -> Expression:
+def probability(site: Symbols, k: int, most_terms: int) -> Expression:
     return over(_exp(site.x(k)), _sum_of_exps(site, most_terms))
 
 
-def _sum_of_exps(site: Site, most_terms: int) -> Expression:
+def _sum_of_exps(site: Symbols, most_terms: int) -> Expression:
     """With more terms than that, only the first and the last are written."""
     if site.n_logits > most_terms:
         return plus(_exp(site.x(0)), _AND_SO_ON, _exp(site.x(site.n_logits - 1)))

@@ -143,7 +143,7 @@ class Formulas:
 
 
 class Site:
-    """The symbols that one node's textbook forms are written in. See `forms.Site`."""
+    """The symbols that one node's textbook forms are written in. See `forms.Symbols`."""
 
     def __init__(self, formulas: Formulas, node: Value, depth: int | None = None) -> None:
         self.formulas, self.node = formulas, node

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from ....numerics.floats import as_float
 
 Student = TypeVar("Student")
-_SIGNS = str.maketrans("∂", "d", " ")
+_SIGNS = str.maketrans("∂", "d", " _")
 
 
 def folded(text: object) -> str:
