@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ... import operations
-from ..model.forms import SLOPES, Site
+from ..model.forms import SLOPES, Symbols
 from ..notation.expressions import Call, Expression, Power, minus, negative, over, plus, times
 
 Mistake = Literal[
@@ -46,7 +46,7 @@ class Variant(NamedTuple):
 
 @dataclass(frozen=True)
 class Unit:
-    """The `Site` of an activation, from its input and its output. Each may be a plain float."""
+    """The `Symbols` of an activation, from its input and its output. Each may be a plain float."""
 
     z: Expression
     output: Expression
@@ -66,7 +66,7 @@ def activation_slope(name: str, z: Expression, a: Expression) -> Expression:
     return SLOPES[name](Unit(z, a), 0) if name in SLOPES else Call(ACTIVATIONS[name], (z,), 0)
 
 
-def wrong_slopes(name: str, site: Site, place: int, right: Expression) -> Iterator[Variant]:
+def wrong_slopes(name: str, site: Symbols, place: int, right: Expression) -> Iterator[Variant]:
     """What people use for the slope of the operation `name` in its operand at `place`.
 
     >>> right = activation_slope("sigmoid", 0.0, 0.5)
@@ -113,7 +113,7 @@ def _of_activation(name: str, z: Expression, a: Expression, right: Expression) -
             yield Variant("wrong formula", words, activation_slope(other, a, a))
 
 
-def _of_cross_entropy(site: Site, k: int, right: Expression) -> Iterator[Variant]:
+def _of_cross_entropy(site: Symbols, k: int, right: Expression) -> Iterator[Variant]:
     p, t = site.p(k), site.t(k)
     words = "only the true class gets a gradient, but each logit moves every probability"
     yield Variant("missing term", words, times(t, right))
