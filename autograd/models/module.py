@@ -48,7 +48,8 @@ class Module:
     # The names of the columns of the DataFrame that it was first fitted on, if there was one.
     fitted_columns: tuple[str, ...] | None = None
     fitted_scale: Scale | None = None  # None until it is fitted or loaded
-    fitted_logits = False  # whether the loss that `fit` last used takes its one output as a logit
+    # Whether the loss that `fit` last used takes its one output as a logit. None before any `fit`.
+    fitted_logits: bool | None = None
     drawn_checksum: int | None = None  # of a neuron's random first weights
 
     def __new__(cls, *_: object, **options: object) -> Self:

@@ -42,8 +42,8 @@ def save_model(model: Module, path: str | os.PathLike[str]) -> None:
         )
     if model.fitted_columns is not None:
         described["columns"] = list(map(str, model.fitted_columns))
-    if model.fitted_logits:
-        described["logits"] = True
+    if model.fitted_logits is not None:
+        described["logits"] = bool(model.fitted_logits)
     described["frozen"] = [i for i, leaf in enumerate(leaves) if not leaf.requires_grad]
     described |= {"new": all(map(is_as_drawn, neurons)), "scale": model.fitted_scale}
     architecture = json.dumps(described)
@@ -135,7 +135,7 @@ def _build(described: Architecture, tensors: dict[str, Array]) -> MLP | Perceptr
     model.load_state_dict(tensors)
     if "columns" in described:
         model.fitted_columns = tuple(map(str, described["columns"]))
-    model.fitted_logits = described.get("logits") is True
+    model.fitted_logits = described.get("logits")
     model.fitted_scale = _checked(described.get("scale") or UNDECIDED)
     for neuron in _neurons(model):
         neuron.drawn_checksum = checksum(numbers_of(neuron.w)) if described.get("new") else None

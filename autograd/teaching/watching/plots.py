@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -71,8 +72,8 @@ def decision_boundary(
 ) -> Axes:
     """The samples of a two-feature problem, over the regions where the model picks each class.
 
-    One output is compared with `threshold`, which by default is 0 for labels of ±1, or if
-    `model.fitted_logits` is true, and otherwise ½. Of several outputs the largest wins.
+    One output is compared with `threshold`, which by default is 0 for labels of ±1, or for
+    a logit, and otherwise ½. Of several outputs the largest wins.
 
     >>> ax = decision_boundary(nn.Perceptron(2), [[0, 0], [1, 1]], [0, 1])
     >>> ax.get_legend().get_title().get_text()
@@ -89,7 +90,14 @@ def decision_boundary(
     if not np.isfinite(outputs).all():
         raise ValueError("the model's output is NaN or infinite, so it has no boundary")
     count = outputs.shape[1]
-    classes = find_classes(model, count, labels, model.fitted_logits)
+    is_logit = model.fitted_logits
+    if (
+        is_logit is None and count == 1 and labels.ndim == 1
+    ):  # it was trained by hand, which leaves one reading nearer to the labels
+        given, wanted = predict(model, samples).ravel(), labels
+        as_logits = 0.5 + 0.5 * np.tanh(given / 2)
+        is_logit = math.dist(as_logits, wanted) < math.dist(given, wanted)
+    classes = find_classes(model, count, labels, bool(is_logit))
     if classes is None:
         raise ValueError(
             f"{count} outputs need class indices from 0 to {count - 1}, or one-hot rows"

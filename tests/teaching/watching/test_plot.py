@@ -35,7 +35,6 @@ def test_loss_curve_takes_a_list_or_a_perceptrons_result(ax):
 )
 def test_the_boundary_lies_halfway(ax, weights, biases, output, labels):
     model = nn.MLP.from_weights([weights], [biases], output=output)
-    model.fitted_logits = biases == [-4]
     assert plot.decision_boundary(model, X, labels, ax=ax) is ax
     line = next(c for c in ax.collections if getattr(c, "filled", True) is False)
     assert np.allclose(line.get_paths()[0].vertices[:, 0], 0.5, atol=1e-4)
@@ -91,7 +90,7 @@ def threshold_of(model, ax):
 
 def test_a_model_remembers_whether_its_last_loss_took_a_logit(ax, tmp_path):
     model = nn.MLP.from_weights([[[8, 8]]], [[-12]])
-    assert threshold_of(model, ax) == "0.5"  # however much its outputs look like logits
+    assert threshold_of(model, ax) == "0"  # until it is told, it goes by the better fit
     for loss, threshold in (losses.binary_cross_entropy, "0"), (losses.mse, "0.5"):
         fit(model, X, examples.AND, loss, epochs=1)
         model.save(tmp_path / "model.safetensors")
