@@ -15,7 +15,7 @@ from ..value import mode
 from ..value.errors import NotCompilable
 from ..value.transform_state import transforming
 from .row_paths import RowVersion, run_plainly
-from .stacking import Array, Stack, as_arrays
+from .stacking import Array, Stack, as_arrays, as_result
 from .trace import forms
 from .trace.calls import Call
 from .versions import Compiled
@@ -50,7 +50,7 @@ class Mapped(Compiled[RowVersion]):
 
     summed = False
     # For a call on plain arrays like the last one: its signature, and how to skip the checking.
-    latest: tuple[object, Callable[[Sequence[object]], Stack | None]] | None = None
+    latest: tuple[object, Callable[[Sequence[object]], object]] | None = None
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
         super().__reduce__()  # which helps pickle to find a decorated function
@@ -62,8 +62,8 @@ class Mapped(Compiled[RowVersion]):
         latest = self.latest  # read once, since another thread may replace it
         if latest and not (options or transforming.get()) and latest[0] == _signature(args):
             self.calls += 1
-            if done := latest[1](args):
-                return done.result(as_lists=False)
+            if (result := latest[1](args)) is not None:
+                return result
         axes = self.setting if isinstance(self.setting, Sequence) else [self.setting] * len(args)
         if len(axes) != len(args):
             raise ValueError(
@@ -152,7 +152,7 @@ def _signature(args: Sequence[object]) -> object:
     return [(x.dtype, x.shape) if type(x) is np.ndarray else type(x) for x in args]
 
 
-def _repeat(version: RowVersion, axes: Sequence[int | None], args: Sequence[Any]) -> Stack | None:
+def _repeat(version: RowVersion, axes: Sequence[int | None], args: Sequence[Any]) -> object:
     """The results, if the function has no branch and machine code can answer for every row."""
     code = version.codes[0]
     if code.path.decisions or not version.reach.unchanged():
@@ -160,9 +160,10 @@ def _repeat(version: RowVersion, axes: Sequence[int | None], args: Sequence[Any]
     mapped = [x for x, axis in zip(args, axes) if axis == 0]
     tables = [x.reshape(len(x), width) for x, width in zip(mapped, version.widths)]
     shared = [n for x, axis in zip(args, axes) if axis is None for n in np.ravel(x).tolist()]
-    stack = Stack(len(tables[0]), version.summed)
-    version.run(code, code.with_captured(shared), stack, tables, stack.is_missing.copy())
-    return None if stack.is_missing.any() else stack
+    results, failed = code.machine.run(tables, code.with_captured(shared))
+    if failed or (arrays := code.as_leaves(results)) is None:
+        return None
+    return as_result(code.structure, arrays, version.summed, as_lists=False)
 
 
 class Batch:

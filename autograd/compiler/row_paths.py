@@ -30,6 +30,17 @@ class RowCode(NamedTuple):
     def with_captured(self, shared: Sequence[float]) -> list[float]:
         return [*shared, *numbers_of(self.path.traced.captured)]
 
+    def as_leaves(self, results: Sequence[Array]) -> list[Array] | None:
+        """The tables in the examples' shapes and dtypes. None if a sum of ints is not exact."""
+        arrays = []
+        for result, example in zip(results, self.examples):
+            is_count = self.machine.summed and example.dtype != float
+            if is_count and (abs(result) > forms.EXACT).any():
+                return None
+            shaped = result.reshape(len(result), *example.shape[1:])
+            arrays.append(shaped.astype(int if is_count else example.dtype, copy=False))
+        return arrays
+
 
 class RowVersion(Version[RowCode]):
     """For tables of these widths, side by side. With `keep`, its machine code is cached."""
@@ -122,15 +133,9 @@ class RowVersion(Version[RowCode]):
             rows, results = rows[is_good], [x if self.summed else x[is_good] for x in results]
             if not len(rows):
                 return
-        arrays = []
-        for result, example in zip(results, code.examples):
-            is_count = self.summed and example.dtype != float
-            if is_count and (abs(result) > forms.EXACT).any():
-                return  # Python adds these rows up exactly
-            shaped = result.reshape(len(result), *example.shape[1:])
-            arrays.append(shaped.astype(int if is_count else example.dtype, copy=False))
-        self.served += len(is_lost[rows])
-        stack.put(rows, code.structure, arrays)
+        if (arrays := code.as_leaves(results)) is not None:
+            self.served += len(is_lost[rows])
+            stack.put(rows, code.structure, arrays)
 
     def _ask_python(self, call: Call) -> object:
         edits, numbers = mode.edits, forms.contents(call.numbers())

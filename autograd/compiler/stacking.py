@@ -69,9 +69,13 @@ class Stack:
         return arrays
 
     def result(self, as_lists: bool, is_empty: bool = False) -> object:
-        arrays = self.arrays(is_empty)
-        if self.summed:
-            leaves = [x.tolist()[0] if as_lists or x.ndim == 1 else x[0] for x in arrays]
-        else:
-            leaves = [x.tolist() if as_lists else x for x in arrays]
-        return trees.unflatten(self._form and self._form[0], leaves)
+        return as_result(self._form and self._form[0], self.arrays(is_empty), self.summed, as_lists)
+
+
+def as_result(structure: trees.Form, arrays: list[Array], summed: bool, as_lists: bool) -> object:
+    """What `vmap` returns, from an array for each leaf. A sum's array has one row."""
+    if summed:
+        leaves = [x.tolist()[0] if as_lists or x.ndim == 1 else x[0] for x in arrays]
+    else:
+        leaves = [x.tolist() if as_lists else x for x in arrays]
+    return trees.unflatten(structure, leaves)
