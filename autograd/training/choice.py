@@ -9,7 +9,7 @@ from ..engine import Value
 
 Compiled = TypeVar("Compiled")
 _NODE = 10  # a node costs the engine about as much as ten operands
-_WORTH_COMPILING = 900_000  # about as long on Values as loading LLVM and compiling
+_WORTH_COMPILING = 350_000  # about as long on Values as loading LLVM and compiling
 _PASSES_TO_COMPILE = 20  # and tracing a graph costs about as much as running it this often
 
 
