@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...engine import Value
-from ..model.neurons import Neuron, find_neurons
+from ..model.neurons import NeuronUse, find_neurons
 from ..notation.names import Name, shown
 from ..render.graph_view import GraphView
 from ..render.style import Pieces, abridged, plural
@@ -54,7 +54,7 @@ def foldings(graph: GraphView, keep: set[Value]) -> Iterator[tuple[list[Fold], s
             yield folds, " and ".join(sorted(ways, reverse=True))
 
 
-def _attempts(graph: GraphView, neurons: list[Neuron]) -> Iterator[tuple[FoldKeys, int]]:
+def _attempts(graph: GraphView, neurons: list[NeuronUse]) -> Iterator[tuple[FoldKeys, int]]:
     """Keys, and the least number of like nodes that is worth a box."""
     last = max((neuron.depth for neuron in neurons), default=0)
     middle = range(3, last) if last > _MOST_LAYERS else ()
@@ -75,7 +75,7 @@ def _attempts(graph: GraphView, neurons: list[Neuron]) -> Iterator[tuple[FoldKey
     yield _by_depth(graph, depths, {}, range(1, deepest + 1)), 2
 
 
-def _by_neuron(neurons: list[Neuron], key_of: Callable[[Neuron], FoldKey]) -> FoldKeys:
+def _by_neuron(neurons: list[NeuronUse], key_of: Callable[[NeuronUse], FoldKey]) -> FoldKeys:
     """Each later use of a neuron's weights, as in a batch, joins the first."""
     keys: FoldKeys = {}
     for neuron in neurons:
@@ -104,7 +104,7 @@ def _by_depth(
 
 
 def _describe(
-    graph: GraphView, kind: str, members: list[Value], neurons: dict[Value, Neuron]
+    graph: GraphView, kind: str, members: list[Value], neurons: dict[Value, NeuronUse]
 ) -> Fold:
     if kind == "leaves":
         noun = "variable" if members[0].requires_grad else "constant"

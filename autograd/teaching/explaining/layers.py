@@ -8,7 +8,7 @@ from functools import cached_property
 from ...engine import Value
 from ...nn import Layer
 from ..model.graph import Graph, same
-from ..model.neurons import Neuron, find_neurons
+from ..model.neurons import NeuronUse, find_neurons
 from ..model.paths import Paths
 from .cross_entropy import CrossEntropy
 
@@ -71,7 +71,7 @@ class LayerPass:
         return sorted(users, key=lambda user: user.order)
 
     @cached_property
-    def next_layer(self) -> list[Neuron]:
+    def next_layer(self) -> list[NeuronUse]:
         """Its neurons, if this layer's outputs are their inputs and go nowhere else."""
         outputs = self.a or self.z
         fed = [self.found[user] for user in self._users if user in self.found]

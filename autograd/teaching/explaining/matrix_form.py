@@ -14,7 +14,7 @@ from .layers import LayerPass
 from .layout import LINES, beside, column, equations, matrix, numbers
 from .update import RULE
 
-Rows = Sequence[Sequence[Value | None]]
+NodeRows = Sequence[Sequence[Value | None]]
 _EACH, _BY = Text(" ⊙ ", r" \odot "), Text(" ", r"\,")
 
 
@@ -22,8 +22,8 @@ class MatrixForm:
     def __init__(self, layer: LayerPass) -> None:
         self.layer, self.graph, depth = layer, layer.graph, layer.depth
         self.y = text.name(self.graph.name(self.graph.result))
-        self.weights: Rows = [neuron.w for neuron in layer.neurons]
-        self.biases: Rows = [[neuron.b] for neuron in layer.neurons]
+        self.weights: NodeRows = [neuron.w for neuron in layer.neurons]
+        self.biases: NodeRows = [[neuron.b] for neuron in layer.neurons]
         self.has_biases = any(neuron.b is not None for neuron in layer.neurons)
         self.sign = layer.graph.delta_sign
         self.W, self.b, self.delta = (_symbol(letter, layer.sums, depth) for letter in "Wbδ")
@@ -122,11 +122,11 @@ class MatrixForm:
             return [beside(by, text.BRACKETS.fill(symbols)), beside(by, p, MINUS, by, t)]
         return []
 
-    def gradients(self, rows: Rows) -> list[list[float]]:
+    def gradients(self, rows: NodeRows) -> list[list[float]]:
         return [self.layer.gradients(row) for row in rows]
 
     def _gradient(
-        self, name: Text, rows: Rows, symbols: Text, figures: Text, first: list[list[float]]
+        self, name: Text, rows: NodeRows, symbols: Text, figures: Text, first: list[list[float]]
     ) -> Text:
         """The first sample's share, and what other samples and uses, such as decay, add to it."""
         layer, whole = self.layer, self.gradients(rows)
@@ -138,7 +138,7 @@ class MatrixForm:
         sides = dict.fromkeys([symbols, figures, numbers(whole)])
         return equations(PARTIAL.fill(self.y, name), [[side] for side in sides])
 
-    def _update(self, name: Text, rows: Rows, lr: float) -> Text:
+    def _update(self, name: Text, rows: NodeRows, lr: float) -> Text:
         graph = self.graph
         before = [[0.0 if w is None else graph.only_value(w) for w in row] for row in rows]
         # A frozen weight stays where it is.

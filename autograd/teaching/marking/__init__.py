@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 from .checking import check_work
 from .engines import check_engine
-from .report import Report, Row
+from .report import FigureRow, Report
 
 if TYPE_CHECKING:
     from .backprop import check_backprop
 
-__all__ = ["Report", "Row", "check_backprop", "check_engine", "check_work"]
+__all__ = ["FigureRow", "Report", "check_backprop", "check_engine", "check_work"]
 
 
 def __getattr__(name: str) -> Any:

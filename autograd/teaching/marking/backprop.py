@@ -15,8 +15,8 @@ from .catalogue import Mistake
 from .comparing import ANY_FACTOR, Comparison, Fault
 from .leftovers import restore_numbers
 from .network import Network
-from .report import Table, Verdict, listed, tally
-from .true_gradients import Array, Arrays, Key, Loss, by_differences, plain_loss, record
+from .report import MarkedTable, Verdict, listed, tally
+from .true_gradients import Array, ArrayLoss, Arrays, Key, by_differences, plain_loss, record_loss
 
 TOLERANCE, FLOAT32_TOLERANCE = 1e-6, 1e-4  # relative to an array's largest entry
 
@@ -32,7 +32,7 @@ class ArrayRow:
 
 
 @dataclass(frozen=True, repr=False)
-class BackpropReport(Table):
+class BackpropReport(MarkedTable):
     """One row for each array."""
 
     rows: list[ArrayRow]
@@ -81,9 +81,9 @@ def check_backprop(f: Callable[[Any], object], params: object, grads: object) ->
     types = set[str]()
 
     def read(key: Key, array: object, gradient: object) -> None:
-        arrays[key] = _numbers(array, "params", key)
+        arrays[key] = _real_array(array, "params", key)
         if gradient is not None:
-            claims[key] = _numbers(gradient, "grads", key)
+            claims[key] = _real_array(gradient, "grads", key)
         types.update(np.asarray(x).dtype.name for x in (array, gradient))
 
     def loss(by_key: Arrays) -> object:
@@ -104,7 +104,7 @@ def check_backprop(f: Callable[[Any], object], params: object, grads: object) ->
     return report
 
 
-def _mark(loss: Loss, arrays: Arrays, claims: Arrays, tolerance: float) -> BackpropReport:
+def _mark(loss: ArrayLoss, arrays: Arrays, claims: Arrays, tolerance: float) -> BackpropReport:
     here = plain_loss(loss, arrays)
     if not np.isfinite(here):
         raise ValueError(f"f(params) is {here}, so it has no gradient to check")
@@ -113,7 +113,7 @@ def _mark(loss: Loss, arrays: Arrays, claims: Arrays, tolerance: float) -> Backp
             "f gave two losses for the same params. Fix its random numbers, such as a dropout "
             "mask or a batch, to those that the gradients were worked out with."
         )
-    recording = record(loss, arrays, here)
+    recording = record_loss(loss, arrays, here)
     if isinstance(recording, str):
         reason, truths = recording, {key: by_differences(loss, arrays, key, here) for key in arrays}
     else:
@@ -228,7 +228,7 @@ def _is_plain_list(thing: object) -> bool:
     return not (isinstance(thing, Mapping) or getattr(thing, "ndim", False))
 
 
-def _numbers(array: object, owner: str, key: Key) -> Array:
+def _real_array(array: object, owner: str, key: Key) -> Array:
     try:
         return np.asarray(array).astype(float, casting="same_kind")
     except (TypeError, ValueError):

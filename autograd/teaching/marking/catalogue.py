@@ -14,7 +14,16 @@ from typing import Literal, NamedTuple
 
 from ... import operations
 from ..model.forms import SLOPES, Symbols
-from ..notation.expressions import Call, Expression, Power, minus, negative, over, plus, times
+from ..notation.expressions import (
+    Expression,
+    FunctionCall,
+    Power,
+    minus,
+    negative,
+    over,
+    plus,
+    times,
+)
 
 Mistake = Literal[
     "sign",
@@ -63,7 +72,9 @@ class Unit:
 
 def activation_slope(name: str, z: Expression, a: Expression) -> Expression:
     """The slope as a book writes it: from the output a, but a ReLU's from its input z."""
-    return SLOPES[name](Unit(z, a), 0) if name in SLOPES else Call(ACTIVATIONS[name], (z,), 0)
+    return (
+        SLOPES[name](Unit(z, a), 0) if name in SLOPES else FunctionCall(ACTIVATIONS[name], (z,), 0)
+    )
 
 
 def wrong_slopes(name: str, site: Symbols, place: int, right: Expression) -> Iterator[Variant]:
@@ -83,7 +94,9 @@ def wrong_slopes(name: str, site: Symbols, place: int, right: Expression) -> Ite
     elif name == "cross_entropy":
         yield from _of_cross_entropy(site, place, right)
     elif name == "binary_cross_entropy" and place == 0:
-        slope = activation_slope("sigmoid", site.x(0), Call(operations.sigmoid, (site.x(0),)))
+        slope = activation_slope(
+            "sigmoid", site.x(0), FunctionCall(operations.sigmoid, (site.x(0),))
+        )
         words = "the slope of the sigmoid is put in again, though σ(z) − t already holds it"
         yield Variant("wrong formula", words, times(right, slope))
     elif name == "log":
@@ -100,7 +113,7 @@ def _of_activation(name: str, z: Expression, a: Expression, right: Expression) -
     slope = f"the slope of the {_title(name)}"
     yield Variant("missing factor", f"{slope} is left out", 1.0)
     if name != "relu":  # a ReLU's slope is the same at a as at z, and is its own square
-        again = activation_slope(name, a, Call(ACTIVATIONS[name], (a,)))
+        again = activation_slope(name, a, FunctionCall(ACTIVATIONS[name], (a,)))
         yield Variant("wrong operand", f"{slope} is taken at its output a, not at z", again)
         words = f"{slope} is worked from z, by the formula that is meant for a"
         yield Variant("wrong operand", words, activation_slope(name, z, z))
@@ -126,7 +139,7 @@ def _of_cross_entropy(site: Symbols, k: int, right: Expression) -> Iterator[Vari
     words = "the class's number is used in place of a one-hot target"
     yield Variant("wrong operand", words, minus(p, float(site.chosen)))
     classes = range(site.n_logits)
-    exps = [Call(operations.exp, (site.p(j),)) for j in classes]
+    exps = [FunctionCall(operations.exp, (site.p(j),)) for j in classes]
     words = "the softmax is applied twice"
     yield Variant("wrong formula", words, minus(over(exps[k], plus(*exps)), t))
     mean = plus(*[times(site.p(j), minus(site.p(j), site.t(j))) for j in classes])

@@ -13,10 +13,10 @@ from ..model.graph import Graph, reads_graph
 from ..notation import text
 from ..notation.names import shown
 from ..notation.text import Text
-from .figures import ALL_DIGITS, ALL_PLACES, Figure, Precision, as_written, read
+from .figures import ALL_DIGITS, ALL_PLACES, Figure, Precision, as_written, read_figure
 from .judging import NOTES, Judgement, judge
 from .keys import Keys
-from .report import Report, Row, Verdict, listed
+from .report import FigureRow, Report, Verdict, listed
 from .scheme import Scheme
 from .scheme_writer import SchemeWriter
 from .variants import Variants
@@ -109,7 +109,7 @@ class Marker:
     def mark(self, cells: Sequence[object], precision: Precision | None) -> Report:
         """Mark a cell for each question."""
         scheme, written = self.scheme, list(map(as_written, cells))
-        found = enumerate(map(read, written, scheme.conventions[0].exact))
+        found = enumerate(map(read_figure, written, scheme.conventions[0].exact))
         figures = {q: figure for q, figure in found if figure}
         precision = precision or Precision.of_sheet(
             [figure for q, figure in figures.items() if self._shows_precision(q, figure)]
@@ -128,7 +128,7 @@ class Marker:
                 note = self._describe_slip(q, mark, exact, shown_as)
             culprit = mark.culprit
             rows.append(
-                Row(
+                FigureRow(
                     key,
                     figures[q].value if q in figures else math.nan,
                     exact,

@@ -75,7 +75,7 @@ class Comparison(NamedTuple):
         if min(entries.shape, default=0) > 1 and entries.ndim == 2:
             # One sample gives a weight matrix a gradient of rank 1, and several do not.
             block = true[: entries.size].reshape(entries.shape)
-            if _rank(claimed, self.tolerance) == 1 < _rank(block, 1e-3):
+            if _matrix_rank(claimed, self.tolerance) == 1 < _matrix_rank(block, 1e-3):
                 return Fault("missing term", "it has rank 1, as if from one sample only")
         measured = self.truth.measure(claimed)
         if (worst := abs(measured - true).argmax()) >= entries.size:
@@ -115,5 +115,5 @@ def _scaled(factor: float) -> tuple[Mistake, str]:
     return "sign", "has the wrong sign" + f", and {size}" * (factor != -1)
 
 
-def _rank(matrix: Array, tolerance: float) -> int:
+def _matrix_rank(matrix: Array, tolerance: float) -> int:
     return int(np.linalg.matrix_rank(matrix, tolerance * abs(matrix).max()))

@@ -9,8 +9,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .catalogue import Mistake
-from .report import Table, Verdict, tally
-from .trials import POINTS, VALUE, Engine, build, functions_called, is_close, run, suggest_formula
+from .report import MarkedTable, Verdict, tally
+from .trials import (
+    POINTS,
+    VALUE,
+    Engine,
+    build,
+    functions_called,
+    is_close,
+    run_trial,
+    suggest_formula,
+)
 
 # Each operation's expression and method.
 OPERATIONS = {"x * y": "__mul__", "x + y": "__add__", "-x": "__neg__", "x - y": "__sub__"}
@@ -55,7 +64,7 @@ class EngineRow:
 
 
 @dataclass(frozen=True, repr=False)
-class EngineReport(Table):
+class EngineReport(MarkedTable):
     """One row for each thing that an engine does."""
 
     rows: list[EngineRow]
@@ -153,7 +162,7 @@ def _guarded(check: Callable[..., Finding | None], cls: Engine, *details: str) -
 
 
 def _check_leaf(cls: Engine, source: str) -> Finding | None:
-    if (trial := run(cls, source, POINTS[0], backward=False)).wrong():
+    if (trial := run_trial(cls, source, POINTS[0], backward=False)).wrong():
         return Finding("wrong formula", "Keep the number as .data.", str(trial))
     if grad := getattr(cls(1.0), "grad", 0):
         return Finding("wrong formula", f"Its .grad should start at 0, and yours is {grad}.")
@@ -161,7 +170,7 @@ def _check_leaf(cls: Engine, source: str) -> Finding | None:
 
 
 def _check_seed(cls: Engine, source: str) -> Finding | None:
-    trial = run(cls, source, POINTS[0])
+    trial = run_trial(cls, source, POINTS[0])
     if not trial.wrong():
         return None
     is_empty = not cls(1.0).backward.__code__.co_names  # its body is still `pass`
@@ -177,7 +186,7 @@ def _check_slopes(cls: Engine, source: str, backward: bool = True) -> Finding | 
     if build(cls, source, POINTS[0])[0] is None:  # its body is still `pass`
         return BLANK
     points = [point for point in POINTS if point["x"] > 0 or "log" not in source]
-    trials = [run(cls, source, point, backward) for point in points]
+    trials = [run_trial(cls, source, point, backward) for point in points]
     for name in trials[0].found:
         if failed := [trial for trial in trials if name in trial.wrong()]:
             if name != VALUE and not any(trial.found[name] for trial in trials):
@@ -204,7 +213,7 @@ def _check_in_graphs(cls: Engine, source: str, joiner: str) -> Finding | None:
     unnamed = None
     for graph, finding, share in graphs:
         # A small a keeps a tanh or a sigmoid from going flat.
-        trial = run(cls, graph, POINTS[0] | {"a": 0.5} if finding is NO_PARENT else POINTS[0])
+        trial = run_trial(cls, graph, POINTS[0] | {"a": 0.5} if finding is NO_PARENT else POINTS[0])
         if trial.wrong() and is_close(trial.ratio(), share):
             return finding._replace(example=str(trial))
         if trial.wrong() and ";" not in graph:  # a shared node has a row of its own
@@ -221,7 +230,7 @@ def _check_shared(cls: Engine, joiner: str) -> Finding | None:
         "u = x * y; u * (u * a * b)": TOO_SOON,  # and breadth first these
         "u = x * y; u * a * b * u": TOO_SOON,
     }.items():
-        if (trial := run(cls, graph.replace("*", joiner), POINTS[0])).wrong():
+        if (trial := run_trial(cls, graph.replace("*", joiner), POINTS[0])).wrong():
             return (TWICE if trial.ratio() > 1 else too_little)._replace(example=str(trial))
     return None
 

@@ -43,13 +43,17 @@ def as_written(cell: object) -> str:
         text = str(cell).strip()
     except Exception:  # such as a whole number of a million digits
         return "?"
-    return text if number is None or isinstance(cell, bool) or read(text, number) else str(number)
+    return (
+        text
+        if number is None or isinstance(cell, bool) or read_figure(text, number)
+        else str(number)
+    )
 
 
-def read(text: str, exact: float) -> Figure | None:
+def read_figure(text: str, exact: float) -> Figure | None:
     """None if it is no number. Only the size of `exact` tells 200,000 from a decimal comma.
 
-    >>> read("≈ 8,2 × 10⁻²", 0.1)
+    >>> read_figure("≈ 8,2 × 10⁻²", 0.1)
     Figure(value=0.082, places=3, digits=2)
     """
     if len(text) > LONGEST_FIGURE:
@@ -57,12 +61,12 @@ def read(text: str, exact: float) -> Figure | None:
     # The caret keeps 0.5² from turning into 0.52.
     text = re.sub("[−–]", "-", unicodedata.normalize("NFKC", re.sub(SCRIPTS, r"^\g<0>", text)))
     if text.count("/") == 1:
-        above, below = (read(half, 0.0) for half in text.split("/"))
+        above, below = (read_figure(half, 0.0) for half in text.split("/"))
         if not (above and below and below.value):
             return None
         text = f"{above.value / below.value:.{ALL_DIGITS - 1}e}"
     if re.match(THOUSANDS, text, re.ASCII):
-        grouped = read(text.replace(",", ""), 0.0)
+        grouped = read_figure(text.replace(",", ""), 0.0)
         if grouped and abs(grouped.value) < 30 * abs(exact):
             return grouped
     if not (match := re.match(NUMBER, text, re.ASCII)):
@@ -85,7 +89,8 @@ class Precision(NamedTuple):
     def of_sheet(cls, figures: Sequence[Figure]) -> Precision:
         """The precision of a sheet as a whole. A few long or short figures do not change it.
 
-        >>> Precision.of_sheet([read(text, 0) for text in ("0.542", "0.5", "0.0489", "0.00123")])
+        >>> texts = "0.542", "0.5", "0.0489", "0.00123"
+        >>> Precision.of_sheet([read_figure(text, 0) for text in texts])
         Precision(places=5, figures=3, is_stated=False)
         """
         figures = [*figures] or [Figure(0.0, 2, 2)]

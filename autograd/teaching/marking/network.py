@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from ...engine import Scalar, Value
 from ..model.graph import name_of
-from ..model.neurons import Neuron, find_neurons
-from .true_gradients import Array, Indices, Key, Recording
+from ..model.neurons import NeuronUse, find_neurons
+from .true_gradients import Array, Indices, Key, LossGraph
 
 Edges = tuple[ArrayLike, ArrayLike, ArrayLike]  # each one's upper node, lower node and slope
 
@@ -30,7 +30,7 @@ class ArrayOperation(NamedTuple):
 class Network:
     """Nodes go by number. Each list or array here has an entry for each node, or for each edge."""
 
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: LossGraph) -> None:
         graph, leaves, truths = recording
         nodes = graph.names
         self.index: dict[Scalar, int] = {node: i for i, node in enumerate(nodes)}
@@ -95,7 +95,7 @@ class Network:
         return grads
 
 
-def _is_no_penalty(neuron: Neuron) -> bool:
+def _is_no_penalty(neuron: NeuronUse) -> bool:
     """Σ w·w and Σ (λ·w)·w look like weighted sums, but each weight is its own input."""
     x = neuron.inputs[0]
     return not (isinstance(x, Value) and neuron.weights[0] in {x, *x.parents})

@@ -33,7 +33,7 @@ class Marked(Protocol):
     def follows_from(self) -> Sequence[object]: ...
 
 
-class Table:
+class MarkedTable:
     """Rows with a verdict, and a summary: text in a terminal, and HTML in Jupyter.
 
     A report gives `rows`, `headings`, `cells` and `summary`. The column that is headed "verdict"
@@ -94,7 +94,7 @@ def typeset(cell: Cell) -> Markup:
 
 
 @dataclass(frozen=True)
-class Row:
+class FigureRow:
     key: str
     claimed: float  # NaN for a cell that is blank or unreadable
     exact: float
@@ -109,10 +109,10 @@ class Row:
 
 
 @dataclass(frozen=True, repr=False)
-class Report(Table):
+class Report(MarkedTable):
     """The marked figures."""
 
-    rows: list[Row]
+    rows: list[FigureRow]
     remarks: list[str]  # on the sheet as a whole, such as the convention that it follows
     headings = "figure", "claimed", "exact", "verdict", "note"
 
@@ -122,7 +122,7 @@ class Report(Table):
         return sum(row.has_credit for row in self.rows) / len(self.rows)
 
     @property
-    def slips(self) -> list[Row]:
+    def slips(self) -> list[FigureRow]:
         """The wrong figures that follow from no other."""
         return [row for row in self.rows if _is_slip(row)]
 
@@ -163,11 +163,11 @@ def listed(keys: Sequence[object]) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
-def _is_slip(row: Row) -> bool:
+def _is_slip(row: FigureRow) -> bool:
     return row.verdict == "wrong" and not row.follows_from
 
 
-def _short_note(row: Row) -> str:
+def _short_note(row: FigureRow) -> str:
     if not _is_slip(row):
         return row.note
     return f"A slip ({row.mistake}): see below." if row.mistake else "A slip: see below."

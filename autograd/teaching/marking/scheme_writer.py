@@ -15,9 +15,17 @@ from ...numerics.wide import float_slopes
 from ..model import forms
 from ..model.formulas import Formulas, Site
 from ..model.graph import name_of
-from ..model.neurons import Neuron, find_neurons
+from ..model.neurons import NeuronUse, find_neurons
 from ..model.paths import Paths
-from ..notation.expressions import Call, Expression, Power, Product, Sum, Variable, parts_of
+from ..notation.expressions import (
+    Expression,
+    FunctionCall,
+    Power,
+    Product,
+    Sum,
+    Variable,
+    subexpressions,
+)
 from ..notation.names import Name
 from .keys import Keys, Question
 from .scheme import Asked, Convention, Estimate, Formula, SchemeStep, estimate
@@ -89,7 +97,7 @@ class SchemeWriter:
         """An expression as plain data. Parts that hold only numbers are worked out."""
         if isinstance(expression, Variable):
             return self._refer_to(expression)
-        parts = list(map(self.encode, parts_of(expression)))
+        parts = list(map(self.encode, subexpressions(expression)))
         match expression:
             case Sum():
                 formula = ("sum", *parts)
@@ -97,7 +105,7 @@ class SchemeWriter:
                 formula = ("product", *[coefficient] * (coefficient != 1), *parts)
             case Power():
                 formula = self.call(operations.power, None, parts)
-            case Call(op, _, place):
+            case FunctionCall(op, _, place):
                 formula = self.call(op, place, parts)
             case _:
                 return float(expression)
@@ -153,7 +161,7 @@ class SchemeWriter:
         exact = float_slopes(node.op, node.seen) if name_of(node) in forms.SLOPES else None
         for place, expression in zip(places, expressions):
             if relations or name_of(node) == "relu":  # the student's figures choose the branch
-                expression = Call(node.op, tuple(map(site.x, range(len(node.seen)))), place)
+                expression = FunctionCall(node.op, tuple(map(site.x, range(len(node.seen)))), place)
             meaning = Question("slope", node.operands[place], node)  # type: ignore[arg-type]
             step = self.add(
                 meaning, self.encode(expression), False, exact[place] if exact else None
@@ -276,7 +284,7 @@ class SchemeWriter:
     # Conventions
 
     @cached_property
-    def neurons(self) -> dict[Value, Neuron]:
+    def neurons(self) -> dict[Value, NeuronUse]:
         return find_neurons(self.graph)
 
     def conventions(self) -> list[Convention]:

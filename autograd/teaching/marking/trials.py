@@ -72,7 +72,7 @@ def build(engine: Engine, source: str, point: Point) -> tuple[Any, dict[str, Any
     return eval(last, scope), leaves
 
 
-def run(engine: Engine, source: str, point: Point, backward: bool = True) -> Trial:
+def run_trial(engine: Engine, source: str, point: Point, backward: bool = True) -> Trial:
     def numbers(engine: Engine, backward: bool) -> Point:
         result, leaves = build(engine, source, point)
         found = {VALUE: float(result.data)}
@@ -144,7 +144,7 @@ def _one_change(
         yield from (("wrong formula", formula + step) for step in (1, -1, 2))
     if isinstance(formula, ex.Product):
         yield "missing factor", replace(formula, coefficient=1.0)
-    parts = ex.parts_of(formula)
+    parts = ex.subexpressions(formula)
     for i, part in enumerate(parts):
         for mistake, changed in _one_change(part, others):
             kind = mistake if isinstance(formula, ex.Product) else "wrong formula"

@@ -22,7 +22,7 @@ Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Key = Hashable  # a dict's key, a list's index, or a tuple of those for nested ones
 Arrays = Mapping[Key, Array]
-Loss = Callable[[Arrays], object]
+ArrayLoss = Callable[[Arrays], object]
 
 MOST_PRODUCTS = 250_000  # in a forward pass on Values, of which each takes microseconds
 MOST_ENTRIES = 200  # of one array that finite differences try one by one
@@ -42,7 +42,7 @@ class Truth(NamedTuple):
         return np.append(gradient.flat[self.entries], self.directions @ gradient.ravel())
 
 
-def plain_loss(loss: Loss, arrays: Arrays) -> float:
+def plain_loss(loss: ArrayLoss, arrays: Arrays) -> float:
     """The loss on copies, since forward code may write into its arguments."""
     scalars = trees.flatten(loss(copy.deepcopy(arrays)))[0]
     if len(scalars) != 1:
@@ -53,13 +53,13 @@ def plain_loss(loss: Loss, arrays: Arrays) -> float:
     return as_node(scalars[0]).peek()
 
 
-class Recording(NamedTuple):
+class LossGraph(NamedTuple):
     graph: Graph
     leaves: dict[Key, list[Value]]  # of each array
     truths: dict[Key, Truth]
 
 
-def record(loss: Loss, arrays: Arrays, here: float) -> Recording | str:
+def record_loss(loss: ArrayLoss, arrays: Arrays, here: float) -> LossGraph | str:
     """Run the loss on Values, or else say why not. `here` is its result on plain numbers."""
     leaves, given, truths = {}, {}, {}
     try:
@@ -81,14 +81,14 @@ def record(loss: Loss, arrays: Arrays, here: float) -> Recording | str:
         return f"f cannot run on Values ({cause})"
     if not np.isclose(graph.result.peek(), here, 1e-6, 1e-12):
         return "f gives another loss on Values"
-    return Recording(graph, leaves, truths)
+    return LossGraph(graph, leaves, truths)
 
 
 class StandIn(np.ndarray):
     """An array of ours in place of the student's, or one that was computed from it."""
 
 
-def _is_too_large(loss: Loss, arrays: Arrays) -> bool:
+def _is_too_large(loss: ArrayLoss, arrays: Arrays) -> bool:
     """Estimates the work from the largest array that the forward code makes."""
     sizes = [sum(array.size for array in arrays.values())]
 
@@ -121,7 +121,7 @@ def _keeping(result: object) -> object:
     return result.view(KeepsDeadUnits) if type(result) is ValueArray else result
 
 
-def by_differences(loss: Loss, arrays: Arrays, key: Key, here: float) -> Truth:
+def by_differences(loss: ArrayLoss, arrays: Arrays, key: Key, here: float) -> Truth:
     array, random = arrays[key], np.random.default_rng(0)
     entries, directions = _all_entries(array)
     if array.size > MOST_ENTRIES:

@@ -10,8 +10,8 @@ from functools import cached_property
 from ...engine import Value
 from ..model.formulas import Site
 from ..model.graph import name_of
-from ..model.neurons import Neuron
-from ..notation.expressions import Call
+from ..model.neurons import NeuronUse
+from ..notation.expressions import FunctionCall
 from ..notation.names import number
 from .catalogue import ACTIVATIONS, Mistake, activation_slope, wrong_slopes
 from .keys import Question
@@ -85,7 +85,9 @@ class Variants:
                 odds = RARE if "ReLU" in words else COMMON
             yield _variant(mistake, odds, words, writer.encode(instead))
         if name in ACTIVATIONS:
-            from_z = activation_slope(name, site.x(0), Call(ACTIVATIONS[name], (site.x(0),)))
+            from_z = activation_slope(
+                name, site.x(0), FunctionCall(ACTIVATIONS[name], (site.x(0),))
+            )
             yield _variant(None, COMMON, "from z", writer.encode(from_z))
             return
         yield from self._within(formula, is_backward=True)
@@ -261,7 +263,7 @@ class Variants:
         return "sum", writer.graph.value(node), ("product", -writer.lr, gradient)
 
     @cached_property
-    def _neuron_of(self) -> dict[Value, Neuron]:
+    def _neuron_of(self) -> dict[Value, NeuronUse]:
         return {node: neuron for neuron in self.writer.neurons.values() for node in neuron.products}
 
     @cached_property

@@ -13,11 +13,20 @@ from typing import Protocol
 from ... import operations
 from ...numerics.operation import Operation, two_vectors
 from ...rules.elementary import hypot
-from ..notation.expressions import Call, Expression, Power, minus, negative, over, plus, times
+from ..notation.expressions import (
+    Expression,
+    FunctionCall,
+    Power,
+    minus,
+    negative,
+    over,
+    plus,
+    times,
+)
 
 # The operands of these are logits. Each but the last of them is followed by a class.
 OF_LOGITS = "softmax", "cross_entropy", "logsumexp"
-_AND_SO_ON = Call(Operation("…", "…", lambda: math.nan, lambda: ()), ())
+_AND_SO_ON = FunctionCall(Operation("…", "…", lambda: math.nan, lambda: ()), ())
 
 
 class Symbols(Protocol):
@@ -40,15 +49,15 @@ class Symbols(Protocol):
 
 
 def _exp(x: Expression) -> Expression:
-    return Call(operations.exp, (x,))
+    return FunctionCall(operations.exp, (x,))
 
 
 def _log(x: Expression) -> Expression:
-    return Call(operations.log, (x,))
+    return FunctionCall(operations.log, (x,))
 
 
 def _sigmoid(x: Expression) -> Expression:
-    return Call(operations.sigmoid, (x,))
+    return FunctionCall(operations.sigmoid, (x,))
 
 
 def _dot(*operands: Expression) -> Expression:
@@ -73,7 +82,7 @@ _VALUES: dict[str, Callable[..., Expression]] = {
     "power": Power,
     "power_log": lambda x, y: times(Power(x, y), _log(x)),
     "one_minus_square": lambda x: minus(1.0, Power(x, 2.0)),
-    "direction": lambda x, y: over(x, Call(hypot, (x, y))),
+    "direction": lambda x, y: over(x, FunctionCall(hypot, (x, y))),
     "binary_cross_entropy": _binary_cross_entropy,
 }
 
@@ -91,7 +100,7 @@ SLOPES: dict[str, Callable[[Symbols, int], Expression]] = {
 def applied(op: Operation, operands: Sequence[Expression]) -> Expression:
     """An operation on these operands, as a book writes it."""
     form = _VALUES.get(op.name) if op.is_built_in else None
-    return form(*operands) if form else Call(op, tuple(operands))
+    return form(*operands) if form else FunctionCall(op, tuple(operands))
 
 
 def of_logits(name: str, site: Symbols, most_terms: int) -> Expression:

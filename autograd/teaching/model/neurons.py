@@ -31,7 +31,7 @@ class Place(NamedTuple):
 
 
 @dataclass(eq=False)
-class Neuron:
+class NeuronUse:
     """One neuron's work on one sample: a = f(w·x + b). Each use of the same weights is another."""
 
     z: Value
@@ -64,7 +64,7 @@ class Neuron:
         return [x for x in (*self.weights, self.bias) if isinstance(x, Value)]
 
 
-def find_neurons(graph: Graph) -> dict[Value, Neuron]:
+def find_neurons(graph: Graph) -> dict[Value, NeuronUse]:
     """Each neuron by its weighted sum z, oldest first.
 
     A dot product with a label is always one. Any other sum of products is one if an activation
@@ -123,7 +123,7 @@ def _weights_and_inputs(product: Value) -> Sequence[range]:
     return (second, first) if is_swapped else (first, second)
 
 
-def _neuron_at(graph: Graph, z: Value) -> Neuron | None:
+def _neuron_at(graph: Graph, z: Value) -> NeuronUse | None:
     nodes, products, bias, pending = list[Value](), list[Value](), None, [z]
     while pending:
         node = pending.pop()
@@ -139,7 +139,7 @@ def _neuron_at(graph: Graph, z: Value) -> Neuron | None:
             bias = b
     after = _activation_of(graph, z)
     nodes = sorted([*nodes, *after], key=lambda node: node.order)
-    neuron = Neuron(z, nodes[-1], nodes, products, bias)
+    neuron = NeuronUse(z, nodes[-1], nodes, products, bias)
     if _is_z(z):
         return neuron
     least = min(map(_rank, neuron.weights))

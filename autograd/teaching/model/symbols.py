@@ -12,13 +12,13 @@ from ...numerics.operation import Operation
 from ...numerics.wide import Arithmetic, float_slopes
 from ...rules.choices import where
 from ...value.errors import as_number
-from ..notation.expressions import Call, Expression
+from ..notation.expressions import Expression, FunctionCall
 from .forms import applied
 
 Relation = tuple[Expression, str, Expression]  # such as z > 0
 
 
-def _comparison(test: Callable[[float, float], bool]) -> Callable[[Symbol, object], bool]:
+def _noted_comparison(test: Callable[[float, float], bool]) -> Callable[[Symbol, object], bool]:
     """Comparisons are settled by the numbers, so a formula shows only the branch taken."""
 
     def method(self: Symbol, other: object) -> bool:
@@ -51,9 +51,9 @@ class Symbol(Arithmetic):
 
         return Symbol(self.scope, op.evaluate(values), formula)
 
-    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
-    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
-    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __lt__, __le__ = _noted_comparison(operator.lt), _noted_comparison(operator.le)
+    __gt__, __ge__ = _noted_comparison(operator.gt), _noted_comparison(operator.ge)
+    __eq__, __ne__ = _noted_comparison(operator.eq), _noted_comparison(operator.ne)
 
     def __bool__(self) -> bool:
         return self != 0.0
@@ -89,7 +89,7 @@ class Scope:
                 return slope.formula
         except Exception:  # a user's code, on operands that it was not written for
             pass
-        return Call(op, tuple(operand.formula for operand in operands), slope_in=i)
+        return FunctionCall(op, tuple(operand.formula for operand in operands), slope_in=i)
 
     def relations(self) -> list[Relation]:
         """What the comparisons found."""

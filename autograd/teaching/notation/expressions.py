@@ -31,7 +31,7 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Call:
+class FunctionCall:
     op: Operation
     arguments: tuple[Expression, ...]
     slope_in: int | None = None  # with a place, it is f′: the operation's slope in that argument
@@ -56,7 +56,7 @@ class Sum:
     terms: tuple[Expression, ...]
 
 
-Expression = float | Variable | Call | Power | Product | Sum
+Expression = float | Variable | FunctionCall | Power | Product | Sum
 
 
 # Building, with no tidying
@@ -85,11 +85,11 @@ def over(x: Expression, y: Expression) -> Expression:
 # Reading
 
 
-def parts_of(expression: Expression) -> tuple[Expression, ...]:
+def subexpressions(expression: Expression) -> tuple[Expression, ...]:
     match expression:
         case Power(base, exponent):
             return base, exponent
-        case Call(_, parts) | Product(_, parts) | Sum(parts):
+        case FunctionCall(_, parts) | Product(_, parts) | Sum(parts):
             return parts
     return ()
 
@@ -97,8 +97,8 @@ def parts_of(expression: Expression) -> tuple[Expression, ...]:
 def with_parts(expression: Expression, parts: tuple[Expression, ...]) -> Expression:
     """The same kind of node, on other parts."""
     match expression:
-        case Call(op, _, slope_in):
-            return Call(op, parts, slope_in)
+        case FunctionCall(op, _, slope_in):
+            return FunctionCall(op, parts, slope_in)
         case Product(coefficient):
             return Product(coefficient, parts)
     return Power(*parts) if isinstance(expression, Power) else Sum(parts)
@@ -108,7 +108,7 @@ def variables_in(expression: Expression) -> list[Variable]:
     """Each variable, as often as it appears."""
     parts = [expression]
     for part in parts:  # the list grows as we go
-        parts += parts_of(part)
+        parts += subexpressions(part)
     return [part for part in parts if isinstance(part, Variable)]
 
 
@@ -118,15 +118,17 @@ def substitute(
     """The same tree, with each variable and each number replaced."""
     if isinstance(expression, (Variable, float)):
         return replace(expression)
-    return with_parts(expression, tuple([substitute(x, replace) for x in parts_of(expression)]))
+    return with_parts(
+        expression, tuple([substitute(x, replace) for x in subexpressions(expression)])
+    )
 
 
 def evaluate(expression: Expression, value_of: Callable[[Variable], float]) -> float:
-    numbers = [evaluate(part, value_of) for part in parts_of(expression)]
+    numbers = [evaluate(part, value_of) for part in subexpressions(expression)]
     match expression:
         case Variable():
             return value_of(expression)
-        case Call(op, _, place):
+        case FunctionCall(op, _, place):
             return op.evaluate(numbers) if place is None else float_slopes(op, numbers)[place]
         case Power():
             return operations.power.evaluate(numbers)
@@ -142,18 +144,18 @@ def evaluate(expression: Expression, value_of: Callable[[Variable], float]) -> f
 
 def simplify(expression: Expression) -> Expression:
     """Gather like terms and factors, and drop zeros and ones. Terms keep their order."""
-    parts = tuple(map(simplify, parts_of(expression)))
+    parts = tuple(map(simplify, subexpressions(expression)))
     match expression:
         case Power():
-            return _power(*parts)
+            return _simple_power(*parts)
         case Product(coefficient):
-            return _product(coefficient, *parts)
+            return _simple_product(coefficient, *parts)
         case Sum():
-            return _sum(*parts)
+            return _simple_sum(*parts)
     return with_parts(expression, parts) if parts else expression
 
 
-def _power(base: Expression, exponent: Expression) -> Expression:
+def _simple_power(base: Expression, exponent: Expression) -> Expression:
     if exponent == 0 or exponent == 1:
         return base if exponent else 1.0
     if exponent == -1 and isinstance(base, float) and base:
@@ -161,7 +163,7 @@ def _power(base: Expression, exponent: Expression) -> Expression:
     return Power(base, exponent)
 
 
-def _product(*factors: Expression) -> Expression:
+def _simple_product(*factors: Expression) -> Expression:
     coefficient, exponents = 1.0, dict[tuple[Expression, bool], float]()
     for factor in factors:
         scale, parts = as_product(factor)
@@ -170,22 +172,24 @@ def _product(*factors: Expression) -> Expression:
             # x/x stays, since it is not 1 at 0.
             key = base, exponent > 0 or (isinstance(base, Variable) and base.is_positive)
             exponents[key] = exponents.get(key, 0.0) + exponent
-    parts = tuple(_power(base, exponent) for (base, _), exponent in exponents.items() if exponent)
+    parts = tuple(
+        _simple_power(base, exponent) for (base, _), exponent in exponents.items() if exponent
+    )
     if coefficient == 0 or not parts:
         return coefficient
     match coefficient, parts:
         case -1, [Sum([first, second])] if as_product(second)[0] < 0:  # −(1 − p) reads p − 1
-            return _sum(_product(-1.0, second), _product(-1.0, first))
+            return _simple_sum(_simple_product(-1.0, second), _simple_product(-1.0, first))
     return parts[0] if coefficient == 1 and len(parts) == 1 else Product(coefficient, parts)
 
 
-def _sum(*terms: Expression) -> Expression:
+def _simple_sum(*terms: Expression) -> Expression:
     alike: dict[tuple[Expression, ...], float] = {}
     for term in terms:
         for scale, parts in map(as_product, term.terms if isinstance(term, Sum) else [term]):
             if scale:
                 alike[parts] = alike.get(parts, 0.0) + scale
-    return plus(*[_product(scale, *parts) for parts, scale in alike.items() if scale])
+    return plus(*[_simple_product(scale, *parts) for parts, scale in alike.items() if scale])
 
 
 def as_product(expression: Expression) -> tuple[float, tuple[Expression, ...]]:

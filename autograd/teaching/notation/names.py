@@ -54,10 +54,10 @@ class Name:
         if (form := self.typeset) is None:
             return shown(self.label) + self.copy
         raised, lowered = (
-            _small(form.superscript, "^", RAISED),
-            _small(form.subscript, "_", LOWERED),
+            _as_script(form.superscript, "^", RAISED),
+            _as_script(form.subscript, "_", LOWERED),
         )
-        return shown(_accented(form) + raised + lowered) + self.copy
+        return shown(_base_with_accent(form) + raised + lowered) + self.copy
 
     @property
     def latex(self) -> str:
@@ -76,7 +76,7 @@ class Name:
             return escape(self.text)
         scripts = {"sup": form.superscript, "sub": form.subscript}
         tagged = [f"<{tag}>{escape(shown(text))}</{tag}>" for tag, text in scripts.items() if text]
-        return escape(shown(_accented(form))) + "".join(tagged) + self.copy
+        return escape(shown(_base_with_accent(form))) + "".join(tagged) + self.copy
 
     def as_symbol(self) -> Name:
         """With the typeset form that LaTeX gives a plain label such as a20 or w1_10."""
@@ -118,11 +118,11 @@ class _Indexed(Name):
         return escape(f"{self.letter}[") + Name(self.label, self.copy).markup(escape) + escape("]")
 
 
-def _accented(form: Typeset) -> str:
+def _base_with_accent(form: Typeset) -> str:
     return unicodedata.normalize("NFC", form.base + ACCENTS.get(form.accent, ""))
 
 
-def _small(script: str, sign: str, small: str) -> str:
+def _as_script(script: str, sign: str, small: str) -> str:
     if set(script) <= set(SCRIPTS):
         return script.translate(str.maketrans(SCRIPTS, small))
     return sign + script

@@ -7,8 +7,8 @@ import re
 
 from . import names, text
 from .expressions import (
-    Call,
     Expression,
+    FunctionCall,
     Power,
     Product,
     Sum,
@@ -34,7 +34,7 @@ def write(expression: Expression) -> Text:
     match expression:
         case Variable(name):
             return text.name(name)
-        case Call():
+        case FunctionCall():
             return _write_call(expression)
         case Sum(terms):
             return text.NOTHING.join([write(terms[0]), *map(text.signed, map(write, terms[1:]))])
@@ -61,7 +61,7 @@ def length(expression: Expression) -> int:
     return len(write(expression).plain) - extra
 
 
-def _write_call(call: Call) -> Text:
+def _write_call(call: FunctionCall) -> Text:
     op, place = call.op, call.slope_in
     arguments = text.COMMA.join(map(write, call.arguments))
     if op.is_built_in and op.name in _FUNCTIONS and place is None:
@@ -81,7 +81,7 @@ def _atom(expression: Expression) -> Text:
     if isinstance(expression, float):
         is_atom = expression >= 0 and "e" not in written.plain
     else:  # a name may have a superscript of its own
-        is_atom = isinstance(expression, Call) or (
+        is_atom = isinstance(expression, FunctionCall) or (
             isinstance(expression, Variable) and "^" not in written.latex
         )
     return written if is_atom else BRACKETS.fill(written)

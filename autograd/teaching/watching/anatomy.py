@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...engine import Scalar, Value
 from ...models.tables import Array
 from ..model.graph import Graph, reads_graph
-from ..model.neurons import Neuron, find_neurons
+from ..model.neurons import NeuronUse, find_neurons
 from ..notation.names import Name
 
 _MOST_UNITS = 16  # in a column
@@ -26,11 +26,11 @@ class Tile(NamedTuple):
 
     key: UnitKey
     node: Value
-    neuron: Neuron | None = None
+    neuron: NeuronUse | None = None
 
 
 @reads_graph("watch")
-def numbers_by_key(graph_of: Callable[[], Graph]) -> dict[UnitKey, tuple[Scalar, Neuron]]:
+def numbers_by_key(graph_of: Callable[[], Graph]) -> dict[UnitKey, tuple[Scalar, NeuronUse]]:
     """Each neuron's inputs and then its output, in the graph that `graph_of` makes."""
     found, uses = {}, Counter[int]()
     for neuron in find_neurons(graph_of()).values():

@@ -17,7 +17,7 @@ from autograd.numerics.operation import OPERATIONS
 from autograd.teaching.model.formulas import Formulas
 from autograd.teaching.model.graph import Graph
 from autograd.teaching.model.paths import Paths
-from autograd.teaching.notation.expressions import Call, Power, Product, Sum, Variable
+from autograd.teaching.notation.expressions import FunctionCall, Power, Product, Sum, Variable
 from autograd.value import mode
 
 
@@ -31,7 +31,7 @@ def evaluate(formula, value_of):
             return coefficient * math.prod(evaluate(factor, value_of) for factor in factors)
         case Power(base, exponent):
             return evaluate(base, value_of) ** evaluate(exponent, value_of)
-        case Call(op, arguments):
+        case FunctionCall(op, arguments):
             return op.evaluate([evaluate(argument, value_of) for argument in arguments])
     return formula
 

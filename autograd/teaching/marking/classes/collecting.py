@@ -57,7 +57,7 @@ def mark_class(
     owners, handed_in = defaultdict(list), defaultdict(list)
     for student, sheet in sheets.items():
         owners[sheet.identity].append(student)
-    for work in _read(answers, roster):
+    for work in _submissions(answers, roster):
         sender = _sender(work, roster, owners[work.sheet])
         if fault := _fault(work, sender, roster, owners[work.sheet]):
             note(sender, f"{shown(work.source)} {fault}, so it is not marked.")
@@ -100,7 +100,7 @@ def mark_class(
     return marks
 
 
-def _read(answers: object, roster: Roster[Student]) -> Iterable[Submission]:
+def _submissions(answers: object, roster: Roster[Student]) -> Iterable[Submission]:
     if isinstance(answers, (str, os.PathLike)):
         if (path := Path(answers)).is_dir():
             return in_folder(path)

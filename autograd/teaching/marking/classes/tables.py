@@ -18,22 +18,22 @@ import charset_normalizer
 from .roster import Roster, Student, folded
 from .submissions import LINE_START, Submission, from_line
 
-Rows = Sequence[Sequence[object]]
+Grid = Sequence[Sequence[object]]
 _SPREADSHEETS = ".xlsx", ".xlsm", ".xls", ".ods"
 _ROWS_TO_SEARCH = 50  # for the headings, which may stand below a title
 
 
-def rows_of_frame(frame: Any) -> Rows:
+def rows_of_frame(frame: Any) -> Grid:
     """The students may be its index."""
     if frame.index.name is not None or frame.index.dtype.kind != "i":
         frame = frame.reset_index(allow_duplicates=True)
     return [list(frame.columns), *frame.astype(object).where(frame.notna(), "").to_numpy().tolist()]
 
 
-def rows_of_file(path: Path, roster: Roster[Student]) -> Rows:
+def rows_of_file(path: Path, roster: Roster[Student]) -> Grid:
     """Of the ways to read the file, the one in which most students and questions are found."""
 
-    def matches(rows: Rows) -> int:
+    def matches(rows: Grid) -> int:
         cells = {cell for row in rows[:_ROWS_TO_SEARCH] for cell in row}
         cells |= {cell for row in rows for cell in row if not str(cell).isascii()}
         return sum(roster.student(x) is not None or roster.key(x) is not None for x in cells)
@@ -44,18 +44,18 @@ def rows_of_file(path: Path, roster: Roster[Student]) -> Rows:
     if not texts:
         raise ValueError(f"{path.name} is neither text nor a spreadsheet such as .xlsx")
     try:
-        return max((_split(text, sign) for text in texts for sign in ",;\t|"), key=matches)
+        return max((_parse_csv(text, sign) for text in texts for sign in ",;\t|"), key=matches)
     except csv.Error as error:
         raise ValueError(f"{path.name} cannot be read as a table: {error}") from error
 
 
-def _split(text: str, separator: str) -> Rows:
+def _parse_csv(text: str, separator: str) -> Grid:
     return list(
         csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     )
 
 
-def _pages(path: Path) -> list[Rows]:
+def _pages(path: Path) -> list[Grid]:
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError as error:
@@ -68,7 +68,7 @@ def _pages(path: Path) -> list[Rows]:
         raise ValueError(f"{path.name} cannot be read as a spreadsheet: {error}") from error
 
 
-def in_table(rows: Rows, roster: Roster[Student]) -> Iterator[Submission]:
+def in_table(rows: Grid, roster: Roster[Student]) -> Iterator[Submission]:
     """A submission for each row. It holds a pasted line, or else a cell for each question."""
     headings = [list(map(roster.key, row)) for row in rows[:_ROWS_TO_SEARCH]]
     keys = max(headings, key=lambda row: len(set(row) - {None}), default=[])
@@ -98,7 +98,7 @@ def in_table(rows: Rows, roster: Roster[Student]) -> Iterator[Submission]:
 
 
 def _column_of_students(
-    rows: Rows, top: int, keys: Sequence[str | None], roster: Roster[Student]
+    rows: Grid, top: int, keys: Sequence[str | None], roster: Roster[Student]
 ) -> int:
     """The one that names most of them. Of several such, the one whose heading says so."""
     found: dict[int, list[object]] = {}

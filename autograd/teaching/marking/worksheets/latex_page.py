@@ -43,7 +43,7 @@ def document(sheet: Sheet, answers: bool) -> str:
     for word, facts in ("Given", sheet.givens), ("Where", sheet.definitions):
         lines = r",\quad ".join(rf"\fit{{.95\linewidth}}{{{_line(x.pieces)}}}" for x in facts)
         blocks.append(lines and rf"\textbf{{{word}:}} {lines}")
-    blocks += [sheet.advice(answers), "\n".join(_table(sheet, answers)), "\\end{document}\n"]
+    blocks += [sheet.advice(answers), "\n".join(_longtable(sheet, answers)), "\\end{document}\n"]
     return "\n\n".join(filter(None, blocks))
 
 
@@ -74,7 +74,7 @@ def _word(pieces: Pieces) -> str:
     return rf"\fit{{\linewidth}}{{{line}}}" if len(as_text(pieces)) > 12 or "[U+" in line else line
 
 
-def _table(sheet: Sheet, answers: bool) -> Iterator[str]:
+def _longtable(sheet: Sheet, answers: bool) -> Iterator[str]:
     yield r"\begin{longtable}{|L{0.2}|L{0.56}|L{0.15}|}"
     for heading, task, questions in sheet.parts():
         yield rf"\heading{{{heading}}}{{{_prose([task])}}}"
