@@ -13,15 +13,16 @@ from ..notation.names import Name
 from ..render import style
 from ..render.diagram import Arrow, Box, Diagram, Look
 from ..render.style import GRADIENT, LINE, MUTED, UPDATE, VALUE, TextLine, TextRun, figure, note
-from .network_layout import NetworkLayout, Position
+from .network_layout import Link, NetworkLayout, Position
 from .network_pass import NetworkPass, activation_of
 
 # How much is known. A player shows each part of the diagram at each of these stages in turn.
 STAGES = START, FORWARD, BACKWARD, UPDATED = range(4)
 
-# A weight gets the first label that there is room for: its width, has it a name, and a gradient.
-_LABELS = (124, True, True), (84, False, True), (64, False, False)
-_TAG = {"style": "rounded,filled", "margin": "0.07,0.02", "penwidth": "0.7"}  # text over lines
+# The kinds of label on a weight, fullest first. Each has the most weights between two columns
+# that it suits, its width, whether it has the weight's name, and whether it has its gradient.
+_LABELS = (8, 116, True, True), (8, 92, False, True), (20, 60, False, False)
+_TAG = {"style": "rounded,filled", "margin": "0.07,0", "penwidth": "0.7"}  # text over lines
 _NO_BORDER = {"shape": "plain", "penwidth": "0"}
 _PENS = {1: (VALUE, "solid"), -1: (style.ORANGE, "dashed"), 0: (LINE, "dotted")}  # by sign
 _PINNED = {"layout": "nop", "notranslate": "true", "outputorder": "edgesfirst", "splines": "line"}
@@ -38,7 +39,7 @@ class NetworkDiagram:
         diameter, most_columns = (106, 6) if run.outputs else (46, 9)
         # A bias's gradient repeats δ, so a still picture of a tall network leaves it out.
         self.shows_bias_gradients = bool(run.gradients and (updated or max(sizes[1:]) <= 3))
-        under = 38 if self.shows_bias_gradients else 22
+        self.under = under = 38 if self.shows_bias_gradients else 22
         self.layout = NetworkLayout(sizes, diameter + 14 * has_long_names, under, most_columns)
         self.weights = {
             (tail, head): run.layers[head.column][head.row].w[tail.row]
@@ -54,19 +55,29 @@ class NetworkDiagram:
         for unit in self.layout.units:
             boxes += self._unit(unit, stage)
         thickest = 4.0 if len(self.weights) <= 30 else 2.2
-        for ends, weight in self.weights.items():
-            x, name = self._number(weight, stage), line_id(*ends)
-            colour, dashes = _PENS[(x > 0) - (x < 0)]
+        for link, weight in self.weights.items():
+            x = self._number(weight, stage)
+            colour, dashes = _pen(x)
             width = 0.6 + thickest * min(1, abs(x) / (self.heaviest or 1))
             look = {"color": colour, "style": dashes, "penwidth": f"{width:.2f}", "dir": "none"}
-            arrows.append(Arrow(name, ends[0].id, ends[1].id, [], look))
-            for room, has_name, has_gradient in _LABELS:
-                if at := self.layout.label_place(ends, room, 37 if has_gradient else 17):
-                    rows = self._tag(weight, stage, has_name, has_gradient)
-                    boxes.append(_box(f"{name}_tag", at, rows, _TAG | {"color": colour}))
-                    break
+            arrows.append(Arrow(line_id(link), link[0].id, link[1].id, [], look))
+        for _, links in itertools.groupby(self.weights, lambda link: link[0].column):
+            boxes += self._labels([*links], stage)
         description = f"a network of {'-'.join(map(str, self.sizes))} units"
         return Diagram(boxes, arrows, [*self._footer()], description, _PINNED)
+
+    def _labels(self, links: list[Link], stage: int) -> Iterator[Box]:
+        """The weights between two columns get the fullest label for which they all have room."""
+        for most, width, has_name, has_gradient in _LABELS:
+            height = 31 if has_gradient and self.run.gradients else 16
+            places = self.layout.label_places(links, width, height) if len(links) <= most else []
+            for link, at in zip(links, places):
+                weight = self.weights[link]
+                rows = self._tag(weight, stage, has_name, has_gradient)
+                look = _TAG | {"color": _pen(self._number(weight, stage))[0]}
+                yield _box(f"{line_id(link)}_tag", at, rows, look)
+            if places:
+                return
 
     def _headings(self) -> Iterator[Box]:
         """Each column's title, and dots for what is left out."""
@@ -102,7 +113,9 @@ class NetworkDiagram:
         yield _box(unit.id, at, [*self._neuron_rows(*unit, stage)], _oval(width, height, fill))
         if bias is not None:
             rows = self._tag(bias, stage, True, self.shows_bias_gradients)
-            yield _box(f"{unit.id}_bias", at + layout.to_bias, rows, _TAG | {"penwidth": "0"})
+            yield _box(
+                f"{unit.id}_bias", at - 0.5j * (height + self.under), rows, _TAG | {"penwidth": "0"}
+            )
         rows = []
         if run.outputs and isinstance(run.model, nn.Perceptron):
             answer = figure(run.model.classes[run.outputs[1][0].data > 0]) if stage else "?"
@@ -165,8 +178,14 @@ class NetworkDiagram:
             yield [note(words)]
 
 
-def line_id(tail: Position, head: Position) -> str:
+def line_id(link: Link) -> str:
+    tail, head = link
     return f"{head.id}_{tail.id}"
+
+
+def _pen(weight: float) -> tuple[str, str]:
+    """The colour and the dashes of a weight's line."""
+    return _PENS[(weight > 0) - (weight < 0)]
 
 
 def _oval(width: float, height: float, fill: str) -> Look:

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 _MOST_UNITS = 10  # in a column
-_NARROWEST, _WIDEST = 680, 760  # points from the first column to the last, if they fit
+_ACROSS, _DOWN = 810, 384  # points that the columns and the rows share, if they fit
+_BIAS_WIDTH = 92  # points, for the label under a unit
+_NUDGE = 4  # points by which a label moves along its line, to get clear of another
 
 
 class Position(NamedTuple):
@@ -16,6 +18,9 @@ class Position(NamedTuple):
     @property
     def id(self) -> str:
         return f"u{self.column}_{self.row}"
+
+
+Link = tuple[Position, Position]  # the tail and the head of a weight's line
 
 
 class NetworkLayout:
@@ -31,32 +36,37 @@ class NetworkLayout:
         self.units = [Position(c, row) for c in shown for row in rows[c] if row is not None]
         tallest = max(len(rows[column]) for column in shown)
         # A tall column of full circles would not fit on a slide, so they become wider ovals.
-        self.height = height = min(diameter, 72) if tallest > 2 else diameter
-        self.width = diameter + 12 * (height < diameter)
-        self.step_y = step_y = max(height + under, min(180, 360 / tallest))
-        across = max(_NARROWEST, min(_WIDEST, 2 * tallest * step_y))
-        longest_step = 0.44 * across + 70 * (tallest > 2)
-        self.step_x = max(min(longest_step, across / (len(columns) - 1)), self.width + 40)
-        self.top = (tallest - 1) / 2 * step_y + height / 2 + 24
-        self.to_bias = -0.5j * (height + under)  # from a unit's centre
+        height, longest_step = (min(diameter, 72), 380) if tallest > 2 else (diameter, 315)
+        self.width, self.height = diameter + 12 * (height < diameter), height
+        self.step_x = max(self.width + 40, min(longest_step, _ACROSS / (len(columns) - 1)))
+        self.step_y = max(height + under, _DOWN / max(2, tallest))
+        self.top = (tallest - 1) / 2 * self.step_y + height / 2 + 24
 
     def place(self, column: int, row: int | None) -> complex:
         rows = self.rows[column]
         above_the_middle = (len(rows) - 1) / 2 - rows.index(row)
         return complex(self.columns.index(column) * self.step_x, above_the_middle * self.step_y)
 
-    def label_place(self, ends: Sequence[Position], width: float, height: float) -> complex | None:
-        """A spot on the line between two units, if there is room for all such labels of this size.
+    def label_places(self, links: Sequence[Link], width: float, height: float) -> list[complex]:
+        """A spot on each of the lines between two columns, or none if some label finds no room.
 
         From each unit of the taller column, n lines fan out. At 1/(n + 1) of the way, all the
-        lines are evenly spaced. Labels stand there, or further along if the units are in the way.
+        lines are evenly spaced. A label stands there, or further on if something is in its way.
         """
-        taller, shorter = sorted(ends, key=lambda unit: -len(self.rows[unit.column]))
-        n = len(self.rows[shorter.column])
-        share = max(1 / (n + 1), (self.width + width) / 2 / self.step_x)
-        if share > 0.5 or self.step_y * (1 - n * share) < height:
-            return None
-        return (1 - share) * self.place(*taller) + share * self.place(*shorter)
+        places: list[complex] = []
+        margin = round((max(self.width, _BIAS_WIDTH) + width) / 2)
+        for link in links:
+            taller, shorter = sorted(link, key=lambda unit: -len(self.rows[unit.column]))
+            start, end = self.place(*taller), self.place(*shorter)
+            even = round(self.step_x / (len(self.rows[shorter.column]) + 1))
+            for across in range(max(margin, even), round(self.step_x) - margin + 1, _NUDGE):
+                at = start + (end - start) * across / self.step_x
+                if all(abs((at - p).real) > width or abs((at - p).imag) > height for p in places):
+                    places.append(at)
+                    break
+            else:
+                return []
+        return places
 
 
 def _elide(count: int, most: int, first: int) -> list[int | None]:

@@ -79,7 +79,7 @@ class NetworkScene(Scene):
 
     def _lines(self, unit: Position, end: int) -> list[str]:
         """The weights whose tail (end 0) or head (end 1) is at this unit."""
-        return [line_id(*ends) for ends in self.network.weights if ends[end] == unit]
+        return [line_id(ends) for ends in self.network.weights if ends[end] == unit]
 
     def _delta_of(self, z: Value) -> tuple[Name, float]:
         return _name(z).delta(), self.network.delta_sign * self.gradients[z]

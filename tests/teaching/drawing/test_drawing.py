@@ -265,6 +265,23 @@ def test_each_weight_of_two_small_hidden_layers_shows_its_gradient():
     assert sum(line.startswith("grad ") for line in lines(picture)) == 12 + 6  # and the biases
 
 
+@pytest.mark.parametrize("sizes", [(2, 2, 2, 2), (2, 4, 1), (2, 3, 1), (3, 1)])
+def test_each_weight_of_a_small_network_shows_its_name_value_and_gradient(sizes):
+    model = nn.MLP(sizes[0], sizes[1:], seed=0)
+    sample, target = [0.5] * sizes[0], [1] * sizes[-1]
+    boxes = groups(ag.draw(model, sample, target), "node")
+    losses.half_squared_error(model(sample), target).backward()
+    for w in (w for layer in model.layers for neuron in layer.neurons for w in neuron.w):
+        assert [f"{w.label} = {figure(w.data)}", f"grad {figure(w.grad)}"] in boxes
+
+
+@pytest.mark.parametrize("sizes", [(2, 3, 3, 1), (3, 4, 2), (2, 4, 4, 1), (4, 5, 3)])
+def test_up_to_twenty_weights_between_two_columns_show_their_values(sizes):
+    model = nn.MLP(sizes[0], sizes[1:], seed=0)
+    text = words(ag.draw(model))
+    assert all(figure(w.data) in text for w in model.parameters())
+
+
 def test_layers_neurons_and_perceptrons_draw():
     assert len(groups(ag.draw(nn.Layer(3, 2), [1, 2, 3], [0, 1]), "edge")) == 6
     assert len(groups(ag.draw(nn.Neuron(3), [1, 2, 3], 0), "edge")) == 3

@@ -123,7 +123,11 @@ def network(*sizes):
         lambda: ag.draw(*network(2, 2, 2)).svg,
         lambda: ag.draw(*network(2, 3, 1)).svg,
         lambda: ag.draw(*network(2, 2, 2, 2)).svg,
+        lambda: ag.draw(*network(2, 4, 1)).svg,
+        lambda: ag.draw(*network(2, 3, 3, 1)).svg,
+        lambda: ag.draw(*network(4, 5, 3)).svg,
         lambda: ag.draw(network(3, 4, 2)[0]).svg,
+        lambda: ag.draw(network(2, 4, 4, 1)[0]).svg,
         lambda: ag.draw(examples.worked_example().loss, highlight="x1").svg,
         lambda: ag.step_through(*network(2, 2, 2))._repr_svg_(),
         lambda: ag.watch(
