@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from ..transforms import trees
-from ..transforms.differentiate import AnyFunction, Argnums, Transformed, positions
+from ..transforms.differentiate import AnyFunction, Argnums, Derivative, Transformed, positions
 from ..value import mode
 from ..value.attributes import numbers_of
+from ..value.collector import collector_paused
 from ..value.errors import NotCompilable
 from ..value.transform_state import transforming
 from .ir.program import Program
 from .runtime.executable import Memory, Single, lower
+from .taping import is_worth_taping, tape_gradient
 from .trace import forms
 from .trace.calls import Call
 from .trace.forms import Block, Form, Static
@@ -59,7 +61,7 @@ _OTHER_PATH = Miss.OTHER_PATH
 
 class CallVersion(Version[Run]):
     def __init__(self, f: AnyFunction, form: Form, assume_pure: bool) -> None:
-        self.form = form
+        self.form, self.runs_on_tape = form, 0
         self.run: Run = self._search
         super().__init__([f, form.structure.thing, *form.statics], assume_pure, 0, form.size)
 
@@ -72,9 +74,27 @@ class CallVersion(Version[Run]):
         self.fits = source.predicate("args", test, first=f"{_names(blocks)} = args")
 
     def compile(self, path: Path) -> Run:
-        code = _write_run(path, self.form)
+        single = Single(path.with_missed())
+        single.runs, self.runs_on_tape = single.runs + self.runs_on_tape, 0
+        code = _write_run(path, self.form, single)
         self.run = self._search if path.decisions else code
         return code
+
+    def start_on_a_tape(
+        self, f: Derivative, args: Sequence[object], options: dict[str, object]
+    ) -> None:
+        """Answer the first calls from a tape, if that can be done."""
+        with mode.one_trace_at_a_time, collector_paused():
+            taped = tape_gradient(f, args, options, Tracer(self.reach, *self.sizes))
+        if taped:
+            path, tape = taped
+            self.run = functools.partial(self._on_tape, f, tape, _write_run(path, self.form, tape))
+
+    def _on_tape(self, f: Derivative, tape: Single, code: Run, blocks: Sequence[object]) -> object:
+        if is_worth_taping(tape.size, tape.runs) and isinstance(result := code(blocks), tuple):
+            return result[1] if f.kind == "grad" else result
+        self.run, self.runs_on_tape = self._search, tape.runs
+        return self._search(blocks)
 
     def _search(self, blocks: Sequence[object]) -> object:
         for code in self.codes:
@@ -128,9 +148,17 @@ class Jitted(Compiled[CallVersion]):
             return self.f(*args, **options)
         given, form = self._with_statics(args), None
         call = Call.of(self.f, given, options)
+
+        def make() -> CallVersion:
+            assert form
+            version = CallVersion(self.f, form, self.assume_pure)
+            if type(self.f) is Derivative:
+                version.start_on_a_tape(self.f, given, options)
+            return version
+
         try:
             form, blocks = forms.split((given, options))
-            version = self.version_for(form, lambda: CallVersion(self.f, form, self.assume_pure))
+            version = self.version_for(form, make)
             result = version.run(blocks)
             if result is _OTHER_PATH and version.learn(call):
                 result = version.run(blocks)
@@ -154,8 +182,8 @@ class _Memory(Memory):
     edits = -1  # `mode.edits` when the captured weights were last written here
 
 
-def _write_run(path: Path, arguments: Form) -> Run:
-    traced, source, code = path.traced, Source(), Single(path.with_missed())
+def _write_run(path: Path, arguments: Form, code: Single) -> Run:
+    traced, source = path.traced, Source()
     ref, at = source.ref, 0
     lines = [
         f"try: memory = {ref(code.idle)}.pop()",

@@ -190,13 +190,13 @@ def _factors(nodes: Sequence[Value], wanted: set[int], since: int) -> list[Value
 def _range_check(op: Operation, operands: Sequence[Scalar], grad: Scalar) -> Scalar | None:
     """Something that is not finite if an underflow near this operation could matter; or None."""
     x, y = operands
-    if op is multiply:
-        is_huge = (type(x) is float and abs(x) > 1e50) or (type(y) is float and abs(y) > 1e50)
-        return divide(1.0, grad * grad) if is_huge else None
-    if op is divide and type(y) is float:
-        return divide(1.0, grad * grad) if abs(y) < 1e-50 else None
-    divisor = y if op is divide else x if type(y) is not float or y < 0 else None
-    return None if divisor is None else dot(grad, divisor, grad, divisor)
+    if op is power:
+        return dot(grad, x, grad, x) if type(y) is not float or y < 0 else None
+    if op is divide and type(y) is not float:
+        return dot(*[grad, y, 1 / y] * 2)  # a sum of squares overflows if any of them is huge
+    factor = divide(1.0, y) if op is divide else y if type(y) is float else x
+    is_huge = type(factor) is float and abs(factor) > 1e50
+    return dot(*[divide(1.0, grad), grad * factor] * 2) if is_huge else None
 
 
 def _as_seen(parent: Value, seen: float) -> Value:

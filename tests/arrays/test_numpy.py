@@ -120,7 +120,7 @@ def test_compiled_elimination_agrees_with_numpy():
     entries = [0.0, 1.0, -1.0, 2.0, -2.0] * 8 + [np.inf, np.nan]
     for _ in range(200):
         A, b = rng.choice(entries, (3, 3)), rng.choice(entries, 3)
-        if np.linalg.slogdet(A)[0] != 0:  # whether a pivot is exactly 0 is a matter of rounding
+        if not np.linalg.slogdet(A)[1] < -1:  # what a singular matrix gives depends on rounding
             found, expected = np.hstack(compiled(A, b)), np.hstack(solved(A, b))
             np.testing.assert_allclose(found, expected, atol=1e-12)
 

@@ -76,7 +76,7 @@ _TWINS[math.gamma] = functools.partial(vector_math.lane_by_lane, "tgamma")
 # An operation that is not here compiles as whatever its `forward` does to Values.
 INSTRUCTIONS: dict[str, Callable[..., Register]] = {
     **{name: _TWINS[op.forward] for name, op in OPERATIONS.items() if op.forward in _TWINS},
-    **dict.fromkeys(["copy", "output"], lambda x: x),
+    **dict.fromkeys(["copy", "output", "detach"], lambda x: x),
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,

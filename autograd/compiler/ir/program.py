@@ -73,6 +73,7 @@ class Program:
         self.scans: list[Scan] = []
         self.tables: list[Floats] = []
         self.counts = dict.fromkeys(["input", "shared", "output", "total"], 0)
+        self.keeps_slopes = True  # false once an operation has entered as others, with other slopes
         self._known: dict[object, int] = {}
 
     def new(self, op: str, *args: int, position: int | None = None) -> int:
@@ -187,7 +188,7 @@ def _affine(program: Program, *args: int) -> int:
 
 
 def _power_log(program: Program, x: int, y: int) -> int:
-    apply, zero = program.apply, program.constant(0.0)
+    apply, zero, program.keeps_slopes = program.apply, program.constant(0.0), False
     log, size = apply("log", (x,)), apply("power", (apply("absolute", (x,)), y))
     tends_to_zero = apply("minimum", (apply("==", (x, zero)), apply(">", (y, zero))))
     return apply("where", (tends_to_zero, zero, apply("multiply", (size, log))))
@@ -196,7 +197,6 @@ def _power_log(program: Program, x: int, y: int) -> int:
 # Operations that enter a program as simpler ones.
 DECOMPOSITIONS: dict[str, Callable[..., int]] = {
     "identity": lambda program, x: x,
-    "detach": lambda program, x: x,
     "affine": _affine,
     "power_log": _power_log,
 }

@@ -24,6 +24,8 @@ def simplify_program(program: Program) -> Program:
 
 
 def _simplified(program: Program, op: str, args: Args) -> int:
+    if op == "detach":  # it matters only to a gradient, and that has been taken by now
+        return args[0]
     known = program.constants.get
     first, last = known(args[0]), known(args[-1])
     if first is None and last is None:

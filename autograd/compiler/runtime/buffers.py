@@ -35,3 +35,8 @@ def address_of(array: NDArray[np.generic]) -> int:
     if array.flags.writeable and array.size:  # this way is several times quicker
         return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
     return array.ctypes.data
+
+
+def pointers_to(*arrays: NDArray[np.generic]) -> list[ctypes.c_void_p]:
+    """Arguments for machine code. Each keeps its array alive."""
+    return [array.ctypes.data_as(ctypes.c_void_p) for array in arrays]

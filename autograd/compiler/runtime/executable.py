@@ -18,6 +18,7 @@ from ..plan.plan import Plan
 from ..trace.tracing import Traced
 from . import tiers, workers
 from .buffers import address_of, aligned_copy, aligned_zeros, readable
+from .tape import Tape, ends
 
 _CYCLES_A_PART, _CYCLES_A_THREAD = 6e4, 5e5
 _MOST_PARTS = 4096
@@ -35,13 +36,13 @@ class _Executable:
         machine.host()  # if LLVM is missing, say so now and not in some later call
         check = traced.program.constant(0.0) if traced.check is None else traced.check
         self.program = traced.program.with_sinks([*traced.results, check])
-        self._size, self._runs = tiers.size_of(self.program), 0
+        self.size, self.runs = tiers.size_of(self.program), 0
         self._ready: dict[tiers.Tier, tiers.Bind] = {}
 
     def count(self, runs: int) -> tiers.Tier:
         """The tier for some more runs."""
-        self._runs += runs
-        return tiers.tier_for(self._size, self._runs)
+        self.runs += runs
+        return tiers.tier_for(self.size, self.runs)
 
     def ready(self, tier: tiers.Tier) -> tiers.Bind:
         """The program in that tier."""
@@ -57,10 +58,22 @@ class Single(_Executable):
 
     def __init__(self, traced: Traced) -> None:
         super().__init__(traced)
-        self.first_output = tiers.ends(self.program)[1]
+        self.first_output = ends(self.program)[1]
         self.check = self.first_output + len(traced.results)
         self.idle: list[Memory] = []  # a call takes one, so that two threads never share it
         self.ready(self.count(1))
+
+
+class TapedGradient(Single):
+    """Stays on its tape, which gives the gradient in these shared leaves."""
+
+    def __init__(self, traced: Traced, variables: Sequence[int]) -> None:
+        self.tier: tiers.Tier = lambda program: Tape(program, variables).bind
+        super().__init__(traced)
+
+    def count(self, runs: int) -> tiers.Tier:
+        self.runs += runs
+        return self.tier
 
 
 class Memory:
@@ -134,7 +147,7 @@ class Batched(_Executable):
     def _by_row(
         self, tier: tiers.Tier, inputs: list[Floats], shared: Sequence[float] | Floats
     ) -> tuple[list[Floats], list[int]]:
-        (array, run), (start, middle, end) = self.ready(tier)(), tiers.ends(self.program)
+        (array, run), (start, middle, end) = self.ready(tier)(), ends(self.program)
         array[: len(shared)] = shared
         results = np.empty((len(inputs[0]), end - middle))
         for i, row in enumerate(np.hstack(inputs)):

@@ -11,24 +11,21 @@ Counted work decides when to move up, and never a clock, so that a run repeats t
 
 from __future__ import annotations
 
-import ctypes
 import functools
 from collections.abc import Callable
-from itertools import chain
 
 import numpy as np
 
 from ..emit import machine
-from ..emit.interpreter import write_interpreter
 from ..emit.ir import LlvmModule
 from ..emit.kernels import write_steps
 from ..ir.evaluate import evaluate_program
-from ..ir.program import REDUCTIONS, Floats, Program
+from ..ir.program import Floats, Program
 from ..passes import optimise
-from ..plan.memory import shared_size
 from ..plan.plan import Plan
 from . import workers
-from .buffers import aligned_copy
+from .buffers import aligned_copy, pointers_to
+from .tape import Tape, ends
 
 # Makes a new array, and a function that runs the program on it. Every tier's array starts with the
 # shared leaves, and has the inputs and then the outputs from `shared_size` on.
@@ -58,13 +55,6 @@ def tier_for(size: float, runs: int) -> Tier:
     return compiled
 
 
-def ends(program: Program) -> tuple[int, int, int]:
-    """Where the inputs start, where the outputs start, and where those end."""
-    inputs = shared_size(program.counts["shared"])
-    outputs = inputs + program.counts["input"]
-    return inputs, outputs, outputs + program.counts["output"]
-
-
 def evaluated(program: Program) -> Bind:
     """Run it in Python."""
     inputs, outputs, end = ends(program)
@@ -77,36 +67,8 @@ def evaluated(program: Program) -> Bind:
 
 
 def interpreted(program: Program) -> Bind:
-    """Run it as it is, an instruction at a time, each with a number of memory for its result."""
-    ops, (inputs, outputs, end) = program.ops, ends(program)
-    first = {"shared": 0, "input": inputs, "output": outputs}
-    address = np.arange(end, end + len(ops), dtype=np.int32)
-    address[list(program.positions)] = [first[ops[i]] + k for i, k in program.positions.items()]
-    initial = np.zeros(end + len(ops))
-    initial[address[list(program.constants)]] = list(program.constants.values())
-
-    sizes = list(map(len, program.args))
-    arities = dict(zip(ops, sizes))
-    operations = tuple(sorted((op, n * (op not in REDUCTIONS)) for op, n in arities.items() if n))
-    case_of = dict.fromkeys(arities, -1) | {op: k for k, (op, _) in enumerate(operations)}
-    cases, stops = np.fromiter(map(case_of.__getitem__, ops), np.int32), np.cumsum(sizes)
-    columns = cases, address, stops - np.diff(stops, prepend=0), stops
-    tape = np.column_stack(columns).astype(np.int32)[cases >= 0]
-    operands = address[np.fromiter(chain.from_iterable(program.args), np.int32)]
-    interpret = _interpreter(operations)
-
-    def bind() -> tuple[Floats, Callable[[], object]]:
-        array = initial.copy()
-        pointers = (each.ctypes.data_as(ctypes.c_void_p) for each in (array, tape, operands))
-        return array, functools.partial(interpret, *pointers, len(tape))
-
-    return bind
-
-
-@functools.lru_cache(maxsize=32)
-def _interpreter(operations: tuple[tuple[str, int], ...]) -> machine.Function:
-    code = machine.MachineCode(write_interpreter(operations), machine.host())
-    return code.function("interpret", 4)
+    """Run it as it is, an instruction at a time."""
+    return Tape(program).bind
 
 
 def compiled(program: Program) -> Bind:
@@ -122,8 +84,7 @@ def compiled(program: Program) -> Bind:
 
     def bind() -> tuple[Floats, Callable[[], object]]:
         array, split = aligned_copy(plan.shared, plan.work_size), len(plan.shared)
-        pointers = (each.ctypes.data_as(ctypes.c_void_p) for each in (array[split:], plan.tables))
-        run = functools.partial(call, *pointers)
+        run = functools.partial(call, *pointers_to(array[split:], plan.tables))
         if plan.cycles > workers.CYCLES_WITHOUT_CTRL_C:
             run = functools.partial(workers.run_stoppably, run, array[:split])
         return array[split + plan.first_shared :], run

@@ -42,6 +42,7 @@ class Reader:
                 self.captured.append(node)
             elif op is None:  # a leaf has an operand only if it was made by `Value(x)`
                 (found,) = self._instructions(node.operands or [node.peek()])
+                program.keeps_slopes &= not node.operands
             elif op in _COMPILED:
                 found = program.apply(op.name, self._instructions(node.operands))
             elif isinstance(op, nodes.ScanOperation):
@@ -57,6 +58,7 @@ class Reader:
                     x if isinstance(x, Value) else y for x, y in zip(node.operands, node.seen)
                 ]
                 (found,) = self.read([op.forward(*operands)])
+                program.keeps_slopes = False
             known[node.order] = found
         return list(self._instructions(scalars))
 

@@ -125,11 +125,11 @@ class Snapshot:
 
         With `roll_back` its writes are taken back, but only if no other thread can have made them.
         """
-        threads, noise = _threads(), random.getstate()
+        threads, noise = other_threads(), random.getstate()
         try:
             yield
         finally:
-            changes, is_alone = self.changes(), threads is not None and threads == _threads()
+            changes, is_alone = self.changes(), threads is not None and threads == other_threads()
             if is_alone and random.getstate() != noise:
                 undo = f"{self.ref(random)}.setstate({self.ref(noise)})"
                 changes.append(("the state of `random`", undo))
@@ -147,7 +147,7 @@ def changes_state(name: str) -> NotCompilable:
     )
 
 
-def _threads() -> set[int] | None:
+def other_threads() -> set[int] | None:
     """The other threads, or None if any of them is running the user's code."""
     frames = sys._current_frames()
     del frames[threading.get_ident()]

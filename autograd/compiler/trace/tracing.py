@@ -51,7 +51,7 @@ class Path(NamedTuple):
 
     traced: Traced
     missed: int  # how many of its guards fail
-    decisions: tuple[object, ...]  # what each guard expects
+    decisions: tuple[tuple[bool, str], ...]  # what each guard expects
     last_branch: str
     reads_number: str
     answer: object  # of the call that took it first
@@ -154,6 +154,11 @@ class Tracer:
         with collector_paused():
             rolled = self._follow_rolled(call) if self.reach.may_loop else None
             return rolled or self._follow(call, is_rehearsal)
+
+    def rehearse_without_scans(self, call: Call) -> Path:
+        """As `follow`, but it refuses as soon as it meets a `scan`."""
+        with scanning.running_loops(lambda _: mode.refuse("scan here", "")):
+            return self._follow(call, is_rehearsal=True)
 
     def _follow_rolled(self, call: Call) -> Path | None:
         """The path with each long `scan` as one node; None if one cannot be."""
