@@ -2,6 +2,8 @@
 
 import re
 
+from sphinx.util.inspect import signature, stringify_signature
+
 project = "autograd"
 extensions = ["myst_parser", "sphinx.ext.autodoc"]
 html_theme = "furo"
@@ -33,6 +35,14 @@ def _apart(match):
     return rf"{match[1]}\ {match[2]}" if match[2] else match[1]
 
 
+def model_arguments(app, kind, name, thing, options, arguments, result):
+    """Show a model's own arguments. Sphinx would show those of `Module.__new__`."""
+    if kind == "class" and arguments and "*_" in arguments:
+        own = signature(thing.__init__, bound_method=True) if "__init__" in vars(thing) else None
+        return stringify_signature(own, show_annotation=False) if own else "()", None
+
+
 def setup(app):
+    app.connect("autodoc-process-signature", model_arguments)
     app.connect("autodoc-process-docstring", as_restructured_text)
     app.connect("source-read", add_sidebar)
