@@ -2,86 +2,78 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from ...engine import Value
 from ..model.neurons import NeuronUse, find_neurons
 from ..notation.names import Name, shown
+from ..render.graph_diagram import FoldedBox
 from ..render.graph_view import GraphView
-from ..render.style import Pieces, abridged, plural
+from ..render.style import GRADIENT, VALUE, Pieces, TextRun, abridged, figure, note, plural
 
 _MOST_BOXES = 64
 _MOST_LAYERS = 5
+_FEWEST_FOLDED = 3  # nodes that are worth a box
 
-
-class FoldKey(NamedTuple):
-    """Nodes with equal keys share a box."""
-
-    kind: str  # "neuron", "layer", "layers", "depth" or "leaves"
-    which: object = None
-
-
+# Nodes with equal keys share a box. A key begins with "neuron", "layer" or "depth".
+FoldKey = tuple[str, object]
 FoldKeys = dict[Value, FoldKey]
 
 
-class Fold(NamedTuple):
-    title: Pieces
-    detail: Pieces
-    members: list[Value]
-    outputs: list[Value]  # the members whose values and gradients the box sums up
-
-
-def foldings(graph: GraphView, keep: set[Value]) -> Iterator[tuple[list[Fold], str]]:
-    """Each way that leaves few enough boxes, with its name, finest first. The last fits any."""
+def foldings(
+    graph: GraphView, keep: Collection[Value | None], gradients: Mapping[Value, float]
+) -> Iterator[tuple[list[FoldedBox], str]]:
+    """Each way that leaves few enough boxes, with its name, finest first."""
     if len(graph.visible) <= _MOST_BOXES:
         yield [], ""
     neurons = {z: n for z, n in find_neurons(graph).items() if isinstance(n.weights[0], Value)}
-    for keys, least in _attempts(graph, list(neurons.values())):
+
+    def box(kind: str, members: list[Value]) -> FoldedBox:
+        uses = [neurons[node] for node in members if node in neurons and kind != "depth"]
+        title, detail = _of_neurons(graph, kind, uses) if uses else _of_nodes(graph, members)
+        outputs = [neuron.a for neuron in uses] or members
+        runs = [TextRun(title, bold=True), note("  ", *detail, "  ")]
+        runs.append(TextRun([_span([*map(graph.as_used, outputs)])], VALUE))
+        if known := [gradients[node] for node in outputs if node in gradients]:
+            runs.append(TextRun([f"   grad {_span(known)} "], GRADIENT))
+        return FoldedBox(members, runs)
+
+    for keys in _attempts(graph, neurons.values()):
         groups = defaultdict[FoldKey, list[Value]](list)
         for node in graph.visible:
             if node in keys and node not in keep:
                 groups[keys[node]].append(node)
-        boxes = {
-            key: nodes
-            for key, nodes in groups.items()
-            if len(nodes) >= (least if key.kind in ("depth", "leaves") else 2)
-        }
-        if boxes and len(graph.visible) - sum(map(len, boxes.values())) + len(boxes) <= _MOST_BOXES:
-            ways = {{"layers": "layer", "leaves": "depth"}.get(kind, kind) for kind, _ in boxes}
-            folds = [_describe(graph, key.kind, nodes, neurons) for key, nodes in boxes.items()]
-            yield folds, " and ".join(sorted(ways, reverse=True))
+        folds = [(key[0], nodes) for key, nodes in groups.items() if len(nodes) >= _FEWEST_FOLDED]
+        if folds and len(graph.visible) - sum(len(nodes) - 1 for _, nodes in folds) <= _MOST_BOXES:
+            kinds = sorted(dict(folds), reverse=True)
+            yield [box(*fold) for fold in folds], " and ".join(kinds)
 
 
-def _attempts(graph: GraphView, neurons: list[NeuronUse]) -> Iterator[tuple[FoldKeys, int]]:
-    """Keys, and the least number of like nodes that is worth a box."""
+def _attempts(graph: GraphView, neurons: Collection[NeuronUse]) -> Iterator[FoldKeys]:
+    yield _by_neuron(neurons, lambda neuron: ("neuron", neuron.z.order))
     last = max((neuron.depth for neuron in neurons), default=0)
-    middle = range(3, last) if last > _MOST_LAYERS else ()
-    layers = _by_neuron(
-        neurons, lambda n: FoldKey("layers") if n.depth in middle else FoldKey("layer", n.depth)
-    )
-    yield _by_neuron(neurons, lambda neuron: FoldKey("neuron", neuron.z.order)), 2
-    yield layers, 2
+    middle = range(3, last if last > _MOST_LAYERS else 0)  # these layers share a box
+    layers = _by_neuron(neurons, lambda n: ("layer", None if n.depth in middle else n.depth))
+    yield layers
     depths = dict.fromkeys(graph.visible, 0)  # the longest way to the result
     for node, parents in reversed(graph.inputs.items()):
         for parent in parents:
             depths[parent] = max(depths[parent], depths[node] + 1)
     deepest = max(depths.values())
-    if deepest < _MOST_BOXES // 3:
-        yield _by_depth(graph, depths, layers, range(0)), 4
-    yield _by_depth(graph, depths, layers, range(5, deepest - 2)), 4
-    yield _by_depth(graph, depths, layers, range(2, deepest + 1)), 4
-    yield _by_depth(graph, depths, {}, range(1, deepest + 1)), 2
+    for middle in range(0), range(5, deepest - 2), range(2, deepest + 1):
+        yield _by_depth(graph, depths, layers, middle)
+    yield _by_depth(graph, depths, {}, range(1, deepest + 1))
 
 
-def _by_neuron(neurons: list[NeuronUse], key_of: Callable[[NeuronUse], FoldKey]) -> FoldKeys:
+def _by_neuron(neurons: Collection[NeuronUse], key_of: Callable[[NeuronUse], FoldKey]) -> FoldKeys:
     """Each later use of a neuron's weights, as in a batch, joins the first."""
     keys: FoldKeys = {}
     for neuron in neurons:
         parameters = neuron.parameters
         key = keys.get(parameters[0]) or key_of(neuron)
-        keys.update(dict.fromkeys([*neuron.nodes, *(w for w in parameters if not w.op)], key))
+        keys |= dict.fromkeys([*neuron.nodes, *(w for w in parameters if not w.op)], key)
     return keys
 
 
@@ -91,40 +83,49 @@ def _by_depth(
     """One box for the middle depths; elsewhere, one for each operation at each depth."""
     keys = dict(layers)
     for node, parents in graph.inputs.items():
-        if node not in keys:
-            keys[node] = FoldKey(
-                "depth", None if depths[node] in middle else (depths[node], node.op)
-            )
-        for parent in parents:
-            if parent not in keys:  # a leaf goes by the box that it feeds
-                keys[parent] = FoldKey("leaves", (parent.requires_grad, keys[node]))
-    for result in graph.results:  # any that has no key yet is a leaf that feeds nothing
-        keys.setdefault(result, FoldKey("leaves", result.requires_grad))
+        keys.setdefault(
+            node, ("depth", None if depths[node] in middle else (depths[node], node.op))
+        )
+        for parent in parents:  # one with no key yet is a leaf, and goes by the box that it feeds
+            keys.setdefault(parent, ("depth", (parent.requires_grad, keys[node])))
+    for result in graph.results:  # or else it feeds nothing
+        keys.setdefault(result, ("depth", result.requires_grad))
     return keys
 
 
-def _describe(
-    graph: GraphView, kind: str, members: list[Value], neurons: dict[Value, NeuronUse]
-) -> Fold:
-    if kind == "leaves":
-        noun = "variable" if members[0].requires_grad else "constant"
-        return Fold([plural(len(members), noun)], _first_to_last(graph, members), members, members)
-    uses = [neurons[node] for node in members if node in neurons]
-    if not uses or kind == "depth":
-        counts = Counter(shown(node.op.name) for node in members if node.op)
-        names = abridged([[name] for name, _ in counts.most_common()], ", ")
-        return Fold([plural(len(members), "operation")], names, members, members)
+def _of_nodes(graph: GraphView, members: list[Value]) -> tuple[Pieces, Pieces]:
+    """The title and the detail of a box of operations, or of leaves."""
+    if counts := Counter(shown(node.op.name) for node in members if node.op):
+        names = [[name] for name, _ in counts.most_common()]
+        return [plural(len(members), "operation")], abridged(names, ", ")
+    noun = "variable" if members[0].requires_grad else "constant"
+    return [plural(len(members), noun)], _first_to_last(graph, members)
+
+
+def _of_neurons(graph: GraphView, kind: str, uses: list[NeuronUse]) -> tuple[Pieces, Pieces]:
+    """The title and the detail of a neuron's box, or a layer's."""
     distinct = {neuron.parameters[0]: len(neuron.parameters) for neuron in uses}
-    facts = [] if kind == "neuron" else [plural(len(distinct), "neuron")]
-    if uses[0].a.parents[0] is uses[0].z and kind != "layers":
-        facts.append(shown(str(uses[0].a.op)))
+    first, facts = uses[0], [] if kind == "neuron" else [plural(len(distinct), "neuron")]
+    calls = len(uses) // len(distinct)
+    if len({neuron.depth for neuron in uses}) > calls:  # and not just one recurrent layer
+        kind = "layers"
+    elif first.a.parents[0] is first.z:
+        facts.append(shown(str(first.a.op)))
     facts.append(plural(sum(distinct.values()), "parameter"))
-    if (calls := len(uses) // len(distinct)) > 1:
+    if calls > 1:
         facts.append(plural(calls, "call"))
-    ends = [neuron.a for neuron in uses]
-    return Fold([f"{kind} ", *_first_to_last(graph, ends)], [", ".join(facts)], members, ends)
+    return [f"{kind} ", *_first_to_last(graph, [first.a, uses[-1].a])], [", ".join(facts)]
 
 
 def _first_to_last(graph: GraphView, nodes: Sequence[Value]) -> Pieces:
     first, last = (Name(node.label or graph.names[node]) for node in (nodes[0], nodes[-1]))
     return [first] if first == last else [first, " … ", last]
+
+
+def _span(numbers: list[float]) -> str:
+    """Such as "−1 to 2", "3", or "0 to 1 and NaN"."""
+    real = [x for x in numbers if not math.isnan(x)]
+    if not real:
+        return "NaN"
+    ends = dict.fromkeys([figure(min(real)), figure(max(real))])
+    return " to ".join(ends) + (" and NaN" if len(real) < len(numbers) else "")

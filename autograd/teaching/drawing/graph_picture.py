@@ -14,19 +14,8 @@ from ..notation.names import Name
 from ..render.diagram import Diagram
 from ..render.graph_diagram import WIDEST, FoldedBox, GraphDiagram
 from ..render.graph_view import GraphView
-from ..render.style import (
-    GRADIENT,
-    MUTED,
-    SLOPE,
-    SMALL,
-    VALUE,
-    TextLine,
-    TextRun,
-    figure,
-    note,
-    plural,
-)
-from .folding import Fold, foldings
+from ..render.style import GRADIENT, SLOPE, VALUE, Pieces, TextLine, TextRun, figure, note, plural
+from .folding import foldings
 
 _NEVER_FOLDED = 30  # nodes
 _MOST_ARROWS = 130
@@ -52,22 +41,21 @@ def draw_graph(
         graph.refuse_past(*_MOST_UNFOLDED, "draw with fold=False", "Leave fold=True.")
         return drawing.parts([], bundle=False).diagram(drawing.footer)
     keep = set(graph.results if len(graph.results) <= _NEVER_FOLDED else [])
-    tried = []
-    for folds, method in foldings(graph, keep if start is None else keep | {start}):
-        parts = drawing.parts(folds, bundle=True)
+    diagram = None
+    for blocks, method in foldings(graph, {*keep, start}, drawing.gradients):
+        parts = drawing.parts(blocks, bundle=True)
         if len(parts.arrows) > _MOST_ARROWS:
             continue
         folded = f"{len(graph.visible) - len(parts.ids):,} of {len(graph.visible):,} nodes"
-        remark = [note(f"Folded by {method}: {folded} are in {plural(len(folds), 'block')}.")]
-        diagram = parts.diagram([*drawing.footer, remark] if folds else drawing.footer)
+        remark = [note(f"Folded by {method}: {folded} are in {plural(len(blocks), 'block')}.")]
+        diagram = parts.diagram([*drawing.footer, remark] if blocks else drawing.footer)
         width, height, *_ = diagram.placement()
-        fits = width <= WIDEST and (height <= _TALLEST_FOLDED or not folds)
+        fits = width <= WIDEST and (height <= _TALLEST_FOLDED or not blocks)
         if fits or len(graph.visible) <= _NEVER_FOLDED:
-            return diagram
-        tried.append((width, diagram))
-    if not tried:
+            break
+    if diagram is None:
         raise ValueError("these results are too entangled to fold. Draw fewer, or use fold=False.")
-    return min(tried, key=lambda pair: pair[0])[1]
+    return diagram
 
 
 class _Drawing:
@@ -89,8 +77,7 @@ class _Drawing:
             self.gradients = {node: node.grad for node in graph.visible if node.grad != 0}
         self.footer = [*self._key(), *([run] for run in self._notes())]
 
-    def parts(self, folds: list[Fold], bundle: bool) -> GraphDiagram:
-        blocks = list(map(self._block, folds))
+    def parts(self, blocks: list[FoldedBox], bundle: bool) -> GraphDiagram:
         return GraphDiagram(
             self.graph, self.gradients, False, self.paths, self._changes, blocks, bundle
         )
@@ -103,25 +90,17 @@ class _Drawing:
         if self.begun and not math.isnan(gradient) and figure(node.grad) != figure(gradient):
             yield f".grad holds {figure(node.grad)}"
 
-    def _block(self, fold: Fold) -> FoldedBox:
-        runs = [TextRun(fold.title, bold=True), note("  ", *fold.detail, "  ")]
-        runs.append(TextRun([_range([*map(self.graph.as_used, fold.outputs)])], VALUE))
-        if gradients := [self.gradients[node] for node in fold.outputs if node in self.gradients]:
-            runs.append(TextRun([f"   grad {_range(gradients)} "], GRADIENT))
-        return FoldedBox(fold.members, runs)
-
     def _key(self) -> list[TextLine]:
         """What each kind of box and each colour of text means."""
-        boxes = [TextRun(["blue box: variable     dashed box: constant     "], MUTED, SMALL)]
+        boxes = [note("blue box: variable     dashed box: constant     ")]
         colours = [
             note("value     ", colour=VALUE),
             note("on an arrow: local derivative", colour=SLOPE),
         ]
-        if self.by_hand:
-            colours.insert(1, note("grad = what .grad holds so far     ", colour=GRADIENT))
-        elif self.gradients:
-            source = self.graph.name(self.source)
-            colours.insert(1, note("grad = ∂", source, "/∂node     ", colour=GRADIENT))
+        if self.gradients:
+            slope: Pieces = ["∂", self.graph.name(self.source), "/∂node"]
+            meaning = ["what .grad holds so far"] if self.by_hand else slope
+            colours.insert(1, note("grad = ", *meaning, "     ", colour=GRADIENT))
         is_wide = _MOST_NARROW < len(self.graph.visible) <= _NEVER_FOLDED
         return [boxes + colours] if is_wide else [boxes, colours]
 
@@ -129,23 +108,15 @@ class _Drawing:
         graph, start = self.graph, self.start
         whom = graph.name(self.source) if len(graph.results) == 1 else "a result"
         if start is not None:
+            name = graph.name(start) if self.paths else Name(start.label or "The highlighted Value")
             if not self.paths:
-                yield note(
-                    Name(start.label or "The highlighted Value"), " does not affect ", whom, "."
-                )
+                yield note(name, " does not affect ", whom, ".")
             for result in [y for y in graph.results if y in self.paths][:_MOST_NAMED]:
-                x, y = graph.name(start), graph.name(result)
-                count = plural(self.paths[result], "path")
-                count = f"at least {count}" if self.paths[result] == MOST_PATHS else count
-                words: list[str | Name] = [
-                    f"In bold: {count} from ",
-                    x,
-                    " to ",
-                    y,
-                    ".",
-                ]
+                count, y = self.paths[result], graph.name(result)
+                paths = "at least " * (count == MOST_PATHS) + plural(count, "path")
+                words: Pieces = [f"In bold: {paths} from ", name, " to ", y, "."]
                 if start in self.gradients and result is self.source and not self.by_hand:
-                    words += " ∂", y, "/∂", x, f" = {figure(self.gradients[start])}"
+                    words = [*words, " ∂", y, "/∂", name, f" = {figure(self.gradients[start])}"]
                 yield note(*words)
         if graph.trouble:
             yield from map(note, textwrap.wrap(f"No gradients: {graph.trouble}", 80, max_lines=4))
@@ -170,12 +141,3 @@ def _is_under_way(graph: GraphView, gradients: dict[Value, float]) -> bool:
         for count in range(len(terms) if len(terms) <= _MOST_SHARES else 1)
         for some in itertools.combinations(terms, count)
     )
-
-
-def _range(numbers: list[float]) -> str:
-    """Such as "−1 to 2", "3", or "0 to 1 and NaN"."""
-    real = [x for x in numbers if not math.isnan(x)]
-    if not real:
-        return "NaN"
-    ends = dict.fromkeys([figure(min(real)), figure(max(real))])
-    return " to ".join(ends) + (" and NaN" if len(real) < len(numbers) else "")

@@ -29,7 +29,12 @@ class NetworkPass:
     """
 
     def __init__(
-        self, model: nn.Module, sample: Sample | None, target: object, loss: Criterion, action: str
+        self,
+        model: nn.Module,
+        sample: Sample | None,
+        target: object,
+        loss: Criterion,
+        action: str,
     ) -> None:
         if type(model).__call__ not in (nn.MLP.__call__, nn.Layer.__call__, nn.Neuron.__call__):
             raise TypeError(
@@ -40,7 +45,7 @@ class NetworkPass:
         self.layers: list[list[nn.Neuron]] = [[], *(getattr(x, "neurons", [x]) for x in layers)]
         self.model, self.loss = model, loss
         self.target = target = list(target) if isinstance(target, (Iterator, range)) else target
-        self.targets = [] if target is None else _named(target, is_typeset=bool(self.labels))
+        self.targets = [] if target is None else _target_nodes(target, is_typeset=bool(self.labels))
         self.outputs: list[list[Value]] = []
         self.sums: list[list[Value]] = [[]]
         self.graph: GraphView | None = None
@@ -70,7 +75,7 @@ class NetworkPass:
             self.gradients = dict.fromkeys(nodes + self.outputs[-1], 0.0) | graph.gradients
 
 
-def _named(target: object, is_typeset: bool) -> list[Value]:
+def _target_nodes(target: object, is_typeset: bool) -> list[Value]:
     """The target's numbers as the constants t1, t2, …, or just t for one."""
     numbers = [x.data if isinstance(x, Value) else x for x in trees.flatten(target)[0]]
     if len(numbers) == 1:

@@ -18,7 +18,7 @@ from ..render.style import Pieces, abridged, factor, figure
 from .network_diagram import BACKWARD, FORWARD, STAGES, START, UPDATED, NetworkDiagram, line_id
 from .network_layout import Position
 from .network_pass import NetworkPass, activation_of
-from .scene import Scene, parts_of
+from .scene import Scene, drawn_parts
 from .steps import PassStep
 
 _APART = ",    "
@@ -27,14 +27,16 @@ _APART = ",    "
 class NetworkScene(Scene):
     """The diagram is drawn at each stage, and a step moves one unit's parts on to the next."""
 
+    slowness = 1.6  # there is more to read
+
     def __init__(self, run: NetworkPass, lr: float) -> None:
         self.run, self.lr, self.gradients = run, lr, run.gradients
         trainable = [p for p in run.model.parameters() if p in run.gradients]
         self.updated = {p: p.data - lr * run.gradients[p] for p in trainable}
         self.network = network = NetworkDiagram(run, self.updated)
         super().__init__(network.diagram(UPDATED))
-        self.stages = [parts_of(network.diagram(stage)) for stage in STAGES]
-        inputs: list[Pieces] = [[_name(x), f" = {figure(x.data)}"] for x in run.outputs[0]]
+        self.stages = [drawn_parts(network.diagram(stage)) for stage in STAGES]
+        inputs: list[Pieces] = [[_label_of(x), f" = {figure(x.data)}"] for x in run.outputs[0]]
         words = ["One sample enters the network."], abridged(inputs, _APART)
         self.add(PassStep("start", "Start", *words), self.stages[START])
         units = [unit for unit in network.layout.units if unit.column]
@@ -82,20 +84,20 @@ class NetworkScene(Scene):
         return [line_id(ends) for ends in self.network.weights if ends[end] == unit]
 
     def _delta_of(self, z: Value) -> tuple[Name, float]:
-        return _name(z).delta(), self.network.delta_sign * self.gradients[z]
+        return _label_of(z).delta(), self.network.delta_sign * self.gradients[z]
 
     def _forward(self, unit: Position) -> None:
         neuron, z, a, f = self._neuron(*unit)
-        inputs = [(_name(x), x.data) for x in self.run.outputs[unit.column - 1]]
-        rule, working = ([_name(z), " = ", *terms] for terms in _products(neuron.w, inputs))
+        inputs = [(_label_of(x), x.data) for x in self.run.outputs[unit.column - 1]]
+        rule, working = ([_label_of(z), " = ", *terms] for terms in _products(neuron.w, inputs))
         if neuron.b is not None:
-            rule += " + ", _name(neuron.b)
+            rule += " + ", _label_of(neuron.b)
             working += " + ", factor(neuron.b.data)
         working.append(f" = {figure(z.data)}")
         if f:
-            rule += _APART, Name(neuron.labels[1]), f" = {f}(", _name(z), ")"
+            rule += _APART, Name(neuron.labels[1]), f" = {f}(", _label_of(z), ")"
             working += _APART, Name(neuron.labels[1]), f" = {figure(a.data)}"
-        step = PassStep("forward", "Forward pass", rule, working, z)
+        step = PassStep("forward", "Forward pass", rule, working)
         self.add(step, self._parts(unit, FORWARD), [unit.id], self._lines(unit, 1))
 
     def _delta(self, unit: Position, graph: GraphView) -> None:
@@ -109,11 +111,11 @@ class NetworkScene(Scene):
             names, numbers = map(list, self._loss_slope(a, graph))
             heading = "Backward pass: δ starts at the loss"
         if f:
-            names += f" × {f}′(", _name(z), ")"
+            names += f" × {f}′(", _label_of(z), ")"
             numbers += " × ", factor(as_floats(a, [z])[0])
         name, delta = self._delta_of(z)
         rule, working = [name, " = ", *names], [name, " = ", *numbers, f" = {figure(delta)}"]
-        step = PassStep("backward", heading, rule, working, z, None, z, self.gradients[z])
+        step = PassStep("backward", heading, rule, working)
         self.add(step, {unit.id: self.stages[BACKWARD][unit.id]}, [unit.id], self._lines(unit, 0))
 
     def _loss_slope(self, a: Value, graph: GraphView) -> tuple[Pieces, Pieces]:
@@ -123,7 +125,7 @@ class NetworkScene(Scene):
         if is_one_step and (slope := graph.formulas.step(paths, loss, a)[0]) is not None:
             slope = simplify(times(sign, slope))
             return write_factor(slope).pieces, write_factor(with_numbers(slope)).pieces
-        return ["∂L/∂" if sign > 0 else "−∂L/∂", _name(a)], [factor(sign * self.gradients[a])]
+        return ["∂L/∂" if sign > 0 else "−∂L/∂", _label_of(a)], [factor(sign * self.gradients[a])]
 
     def _on_weights(self, unit: Position, stage: int) -> None:
         """The gradient or the update of each of the unit's parameters. A frozen unit has none."""
@@ -138,16 +140,16 @@ class NetworkScene(Scene):
             if stage == UPDATED:
                 new = figure(self.updated[w])
                 working = f" ← {figure(w.data)} − {rate} × {factor(gradient)} = {new}"
-            terms.append([_name(w), working])
+            terms.append([_label_of(w), working])
         if stage == BACKWARD:
             equals = "∂L/∂w = " if self.network.delta_sign > 0 else "∂L/∂w = −"
             of_bias = ", which is 1 for the bias" if neuron.b in self.updated else ""
-            rule: Pieces = [equals, _name(z).delta(), f" × the weight's input{of_bias}"]
+            rule: Pieces = [equals, _label_of(z).delta(), f" × the weight's input{of_bias}"]
             phase, heading = "backward", "Backward pass: each weight's gradient"
         else:
             phase, heading, rule = "update", "Update", [f"w ← w − {rate} × ∂L/∂w"]
         if terms:
-            step = PassStep(phase, heading, rule, abridged(terms, _APART), z)
+            step = PassStep(phase, heading, rule, abridged(terms, _APART))
             self.add(step, self._parts(unit, stage), [unit.id], self._lines(unit, 1), flows=False)
 
     def _new_loss(self) -> float:
@@ -161,12 +163,12 @@ class NetworkScene(Scene):
             set_at_once(parameters, old)
 
 
-def _name(node: Value) -> Name:
+def _label_of(node: Value) -> Name:
     return Name(node.label or ("w" if node.role == "parameter" else "x"))
 
 
 def _products(weights: Sequence[Value], terms: Sequence[tuple[Name, float]]) -> tuple[Pieces, ...]:
     """The sum of each weight times its term, in names and in numbers."""
-    names: list[Pieces] = [[_name(w), "·", name] for w, (name, _) in zip(weights, terms)]
+    names: list[Pieces] = [[_label_of(w), "·", name] for w, (name, _) in zip(weights, terms)]
     numbers = [[f"{factor(w.data)} × {factor(x)}"] for w, (_, x) in zip(weights, terms)]
     return abridged(names, " + "), abridged(numbers, " + ")

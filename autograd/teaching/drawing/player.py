@@ -20,8 +20,8 @@ _MOST_NODES, _MOST_EDGES = 150, 400
 class StepThrough(Player):
     """Shows itself in Jupyter as a player. `.steps` lists what it plays."""
 
-    def __init__(self, scene: Scene, title: str, slowness: float = 1) -> None:
-        super().__init__(scene.film(title, slowness))
+    def __init__(self, scene: Scene, title: str) -> None:
+        super().__init__(scene.film(title))
         self.steps = scene.steps
 
     def __repr__(self) -> str:
@@ -56,7 +56,7 @@ def step_through(
         rate = 0.1 if lr is None else setting(lr, "lr")
         run = NetworkPass(result, sample, target, loss, "step_through")
         scene = NetworkScene(run, rate)
-        return StepThrough(scene, f"One step of training {scene.diagram.description}", slowness=1.6)
+        return StepThrough(scene, f"One step of training {scene.diagram.description}")
     if not isinstance(result, Value):
         hint = ". Pick one item, or join them with ag.sum" * isinstance(result, (list, tuple))
         raise TypeError(

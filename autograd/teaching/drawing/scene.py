@@ -22,7 +22,7 @@ _COLOURS_AND_SECONDS = {
 }
 
 
-def parts_of(diagram: Diagram) -> dict[str, Element]:
+def drawn_parts(diagram: Diagram) -> dict[str, Element]:
     """What Graphviz draws for each box and arrow, by its id: a shape, and then any text."""
     groups = drawn(diagram.digraph())[0].findall("g")
     return {group.attrib["id"]: svg.group(*group[1:]) for group in groups}
@@ -31,8 +31,10 @@ def parts_of(diagram: Diagram) -> dict[str, Element]:
 class Scene:
     """`diagram` should hold each part's longest text, since no part moves."""
 
+    slowness = 1.0  # a factor on each step's seconds
+
     def __init__(self, diagram: Diagram) -> None:
-        self.diagram, self.parts = diagram, parts_of(diagram)
+        self.diagram, self.parts = diagram, drawn_parts(diagram)
         self.steps: list[PassStep] = []
         self._active: dict[int, str] = {}  # the box that each step is about
         arrows, boxes = ([part.id for part in kind] for kind in (diagram.arrows, diagram.boxes))
@@ -69,7 +71,7 @@ class Scene:
             self._layers[name][frame] = look
         self.steps.append(step)
 
-    def film(self, title: str, slowness: float = 1) -> Film:
+    def film(self, title: str) -> Film:
         whole, placed, captions = drawn(self.diagram.digraph())[0], self.diagram.placement(), []
         # A step that marks no box keeps the view where the work was, or will begin.
         active = next(iter(self._active.values()), self.diagram.boxes[0].id)
@@ -82,7 +84,7 @@ class Scene:
             )
             heading = f"Step {frame + 1} of {len(self.steps)} · {step.heading}"
             captions.append(
-                Caption(heading, lines, colour, slowness * seconds, placed.centres[active])
+                Caption(heading, lines, colour, self.slowness * seconds, placed.centres[active])
             )
         layers = [
             {

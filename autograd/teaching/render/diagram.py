@@ -39,7 +39,7 @@ class Placement(NamedTuple):
 
     width: float
     height: float
-    centres: dict[str, complex]  # of the boxes, the arrows' labels and "footer"
+    centres: dict[str, complex]  # of the boxes, and of the arrows' labels
     sizes: dict[str, complex]  # of the boxes
     curves: dict[str, list[complex]]  # an arrow's start, and then three points for each cubic
     tips: dict[str, complex]  # of the arrowheads
@@ -60,7 +60,9 @@ class Diagram(NamedTuple):
 
     def digraph(self) -> graphviz.Digraph:
         font = {"fontname": FONT, "fontsize": "11"}
-        label = _table([[TextRun([" "], size=5)], *self.footer], padding=2) if self.footer else ""
+        label = (
+            _html_table([[TextRun([" "], size=5)], *self.footer], padding=2) if self.footer else ""
+        )
         dot = graphviz.Digraph(
             "autograd",
             graph_attr=dict(font, bgcolor=PAPER, pad=f"{_MARGIN / 72}", label=label, **self.layout),
@@ -69,7 +71,7 @@ class Diagram(NamedTuple):
         )
         for box in self.boxes:
             dot.node(
-                box.id, _table(box.rows, padding=int(len(box.rows) > 1)), id=box.id, **box.look
+                box.id, _html_table(box.rows, padding=int(len(box.rows) > 1)), id=box.id, **box.look
             )
         for arrow in self.arrows:
             label = f"<{_markup(arrow.label)}>" if arrow.label else ""
@@ -89,7 +91,7 @@ class Diagram(NamedTuple):
             return complex(x - left + _MARGIN, top - y + _MARGIN)
 
         found = Placement(right - left + 2 * _MARGIN, top - bottom + 2 * _MARGIN, {}, {}, {}, {})
-        for part in graph | {"id": "footer"}, *graph["objects"], *graph.get("edges", []):
+        for part in *graph["objects"], *graph.get("edges", []):
             name, places = part.get("id"), part.get("pos", "").split()
             if "width" in part:
                 found.centres[name] = point(places[0])
@@ -103,7 +105,7 @@ class Diagram(NamedTuple):
         return found
 
 
-def _table(rows: Iterable[TextLine], padding: int) -> str:
+def _html_table(rows: Iterable[TextLine], padding: int) -> str:
     """A label in Graphviz's HTML-like markup, with each row centred under the one before."""
     cells = "".join(f"<tr><td>{_markup(row)}</td></tr>" for row in rows)
     return f'<<table border="0" cellspacing="0" cellpadding="{padding}">{cells}</table>>'

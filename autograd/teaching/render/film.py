@@ -7,6 +7,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -60,7 +61,7 @@ class Film:
         self.type_size, self.last = type_size, len(captions) - 1
         self.width = sum(panel.width for panel in panels)
         self.height = max(panel.height for panel in panels)
-        self._rows = [[*_wrapped(caption)] for caption in captions]
+        self._rows = [[*_caption_rows(caption)] for caption in captions]
         self.caption_rows = max(map(len, self._rows))
         self._top = self.caption_rows * _LINE_HEIGHT + 10  # where the picture begins
         self._fitting = min(SLIDE_WIDTH / self.width, (SLIDE_HEIGHT - self._top) / self.height)
@@ -68,7 +69,7 @@ class Film:
 
     def still(self) -> str:
         """The last frame."""
-        return self._document(lambda layer: layer[max(layer)])
+        return self._document(partial(_look_at, self.last))
 
     def animation(self, every: int = 1) -> str:
         """A looping SVG of every so many frames. It needs no script, so it plays in an <img>."""
@@ -104,14 +105,8 @@ class Film:
             raise ImportError(
                 'saving a player as a PDF needs Typst: in the clone, run pip install ".[pdf]"'
             ) from None
-        frames = json.dumps([*map(self._slide, self._banners)])
-        return typst.compile(_TYPST_PAGES.encode(), sys_inputs={"frames": frames})
-
-    def _slide(self, frame: int) -> str:
-        return self._document(
-            lambda layer: layer[max(first for first in layer if first <= frame)],
-            self.captions[frame],
-        )
+        slides = [self._document(partial(_look_at, i), c) for i, c in enumerate(self.captions)]
+        return typst.compile(_TYPST_PAGES.encode(), sys_inputs={"frames": json.dumps(slides)})
 
     def _document(self, look: Callable[[Keyframes], Element], slide: Caption | None = None) -> str:
         """The whole picture, or else a slide. One too small to read is cropped around its focus."""
@@ -151,12 +146,16 @@ class Film:
         )
 
 
+def _look_at(frame: int, layer: Keyframes) -> Element:
+    return layer[max(first for first in layer if first <= frame)]
+
+
 def _offset(room: float, size: float, focus: float) -> float:
     """Where a picture starts. It is centred if it fits, and otherwise its focus is."""
     return (room - size) / 2 if size <= room else min(0, max(room - size, room / 2 - focus))
 
 
-def _wrapped(caption: Caption) -> Iterator[TextRun]:
+def _caption_rows(caption: Caption) -> Iterator[TextRun]:
     """The caption in rows that fit across a slide. A character is about 0.55 font sizes wide."""
     yield TextRun([caption.heading], style.MUTED, 17)
     for line in caption.lines:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -21,6 +21,7 @@ _COMFORTABLE, WIDEST = 800, 960  # points; a notebook cell shrinks what is wider
 _LARGE, _AMPLE = 20 / 12, 24 / 12  # scales at which 12-point type is 20 and 24 pixels high
 _MOST_TRIED = 100  # boxes; with more, one layout takes long enough
 _MOST_PARALLEL = 4  # arrows between two boxes
+_WITH_A_CLASS = "softmax", "cross_entropy"  # their last operand is an index
 
 _LOOKS = {
     "variable": {"fillcolor": style.BLUE_TINT, "color": VALUE},
@@ -85,18 +86,10 @@ class GraphDiagram:
 
     def diagram(self, footer: Sequence[TextLine] = ()) -> Diagram:
         """Horizontal if the type is then 16 px or more on a slide, or else with the largest."""
-        merits = []
-        for arrangement in ARRANGEMENTS:
-            diagram = self._arranged(arrangement, footer)
-            if len(diagram.boxes) > _MOST_TRIED:
-                return _with_layout(diagram, ranksep="0.3")
-            placed = diagram.placement()
-            scale = placed.slide_scale
-            if arrangement.horizontal and scale >= _LARGE:
-                return _spread_out(diagram)
-            is_preferred = arrangement.horizontal and scale >= LEGIBLE
-            merits.append(((-max(placed.width, WIDEST), is_preferred, scale), diagram))
-        return _spread_out(max(merits, key=lambda pair: pair[0])[1])
+        diagrams = [self._arranged(arrangement, footer) for arrangement in ARRANGEMENTS]
+        if len(diagrams[0].boxes) > _MOST_TRIED:
+            return _with_gap(diagrams[0], "ranksep", "0.3")
+        return _spread_out(max(diagrams, key=_merit))
 
     def _arranged(self, arrangement: BoxArrangement, footer: Sequence[TextLine]) -> Diagram:
         graph, arrows = self.graph, self.arrows
@@ -131,10 +124,10 @@ class GraphDiagram:
 
     def _box(self, name: str, kind: str, rows: Sequence[TextLine], nodes: Sequence[Value]) -> Box:
         look = {"class": kind, "style": "rounded,filled", "margin": "0.05,0.02", **_LOOKS[kind]}
-        return Box(name, rows, look | self._emphasis(any(n in self.highlighted for n in nodes)))
+        return Box(name, rows, look | self._emphasis(nodes))
 
-    def _emphasis(self, is_highlighted: bool) -> dict[str, str]:
-        if is_highlighted:
+    def _emphasis(self, nodes: Iterable[Value]) -> dict[str, str]:
+        if any(node in self.highlighted for node in nodes):
             return {"color": GRADIENT, "penwidth": "2.2"}
         return {"color": style.FAINT} if self.highlighted else {}
 
@@ -142,7 +135,7 @@ class GraphDiagram:
         graph, room = self.graph, arrangement.room
         rows = [[TextRun([graph.name(node)], INK if node.label else MUTED, bold=bool(node.label))]]
         if node.op:
-            first, *rest = _wrapped(
+            first, *rest = _formula_lines(
                 graph.written(node, room), room if arrangement.horizontal else 40
             )
             rows = [[*rows[0], TextRun([" = ", *first])], *([TextRun(line)] for line in rest)]
@@ -159,40 +152,34 @@ class GraphDiagram:
                 rows[-1] += TextRun(["  "]), gradient
             else:
                 rows.append([gradient])
-        remarks = [*_probabilities(node), *([line] for line in self.remarks(node))]
+        remarks = [*_inner_probabilities(node), *([line] for line in self.remarks(node))]
         return rows + [[note(*remark, " ")] for remark in remarks]
 
     def _arrows(self, box: Mapping[Value, str]) -> list[Arrow]:
-        edges = [
-            (parent, node)
-            for node, parents in self.graph.inputs.items()
-            for parent in parents
-            if box[parent] != box[node]
-        ]
-        counts = Counter((box[parent], box[node]) for parent, node in edges)
-        bold = {(box[parent], box[node]) for parent, node in edges if parent in self.highlighted}
+        between = defaultdict[tuple[str, str], list[Value]](list)  # the tails of the edges
+        for node, parents in self.graph.inputs.items():
+            for parent in parents:
+                if box[parent] != box[node]:
+                    between[box[parent], box[node]].append(parent)
         arrows = []
         for node, head in self.ids.items():
             for place, parent, slope in self.graph.edges_into(node):
-                ends = box[parent], head
-                if parent in self.ids and (counts[ends] <= _MOST_PARALLEL or not self.bundle):
-                    label = TextRun([figure(slope)], SLOPE, SMALL, bold=ends in bold)
-                    if (
-                        name_of(node) in ("softmax", "cross_entropy")
-                        and parent is node.operands[-1]
-                    ):
+                ends, is_bold = (box[parent], head), parent in self.highlighted
+                if parent in self.ids and (len(between[ends]) <= _MOST_PARALLEL or not self.bundle):
+                    label = TextRun([figure(slope)], SLOPE, SMALL, is_bold)
+                    if name_of(node) in _WITH_A_CLASS and parent is node.operands[-1]:
                         label = note("class")
-                    name, look = self.arrow_id(node, place), self._emphasis(ends in bold)
+                    name, look = self.arrow_id(node, place), self._emphasis([parent])
                     arrows.append(Arrow(name, *ends, [] if self.blank else [label], look))
         drawn = {(arrow.tail, arrow.head) for arrow in arrows}
-        for ends, count in counts.items():
+        for ends, tails in between.items():
             if ends not in drawn:
-                total = [note(f"{count:,} edges")] if count > 1 else []
-                arrows.append(Arrow("_".join(ends), *ends, total, self._emphasis(ends in bold)))
+                total = [note(f"{len(tails):,} edges")] if len(tails) > 1 else []
+                arrows.append(Arrow("_".join(ends), *ends, total, self._emphasis(tails)))
         return arrows
 
 
-def _wrapped(formula: style.Pieces, room: int) -> list[style.Pieces]:
+def _formula_lines(formula: style.Pieces, room: int) -> list[style.Pieces]:
     """Lines of about `room` characters. Each after the first begins with a sign."""
     terms: list[list[str | Name]] = [[]]
     for piece in formula:
@@ -205,7 +192,7 @@ def _wrapped(formula: style.Pieces, room: int) -> list[style.Pieces]:
     return style.wrapped(terms, room + 4)
 
 
-def _probabilities(node: Value) -> list[style.Pieces]:
+def _inner_probabilities(node: Value) -> list[style.Pieces]:
     """What a cross-entropy keeps inside its one node, and a textbook shows: p, and p − t."""
     if name_of(node) == "binary_cross_entropy":
         logit = node.seen[0]
@@ -220,8 +207,15 @@ def _probabilities(node: Value) -> list[style.Pieces]:
     return [["p = softmax of the logits = (", *ps, ")"], ["slopes: p − t, with t = (", *ts, ")"]]
 
 
-def _with_layout(diagram: Diagram, **changes: str) -> Diagram:
-    return diagram._replace(layout={**diagram.layout, **changes})
+def _merit(diagram: Diagram) -> tuple[float, bool, float]:
+    """What matters, in order: to fit a notebook, to be legible left to right, and large type."""
+    placed = diagram.placement()
+    is_preferred = diagram.layout["rankdir"] == "LR" and placed.slide_scale >= LEGIBLE
+    return -max(placed.width, WIDEST), is_preferred, min(placed.slide_scale, _LARGE)
+
+
+def _with_gap(diagram: Diagram, name: str, inches: str) -> Diagram:
+    return diagram._replace(layout={**diagram.layout, name: inches})
 
 
 def _spread_out(diagram: Diagram) -> Diagram:
@@ -234,8 +228,8 @@ def _spread_out(diagram: Diagram) -> Diagram:
         ("nodesep", "0.35 0.2"),
         (sideways, "1.2 0.9 0.6"),
     ):
-        for gap in gaps.split():  # in inches
-            wider = _with_layout(diagram, **{name: gap})
+        for gap in gaps.split():
+            wider = _with_gap(diagram, name, gap)
             placed = wider.placement()
             if placed.width <= widest and placed.slide_scale >= least:
                 diagram = wider

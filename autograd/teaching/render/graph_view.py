@@ -80,7 +80,7 @@ class GraphView(Graph):
 
         def as_number(x: Variable | float) -> Expression:
             is_unseen = isinstance(x, Variable) and x.node in self.hidden and not x.node.op
-            return _rounded(x) if is_unseen or isinstance(x, float) else x
+            return _as_figure(x) if is_unseen or isinstance(x, float) else x
 
         formula = substitute(self.formulas.definition(node) or 0.0, as_number)
         names_hidden_node = any(x.node in self.hidden for x in variables_in(formula))
@@ -110,9 +110,9 @@ class GraphView(Graph):
 
 def with_numbers(formula: Expression) -> Expression:
     """Each name gives way to its number, rounded as in a picture."""
-    return substitute(formula, _rounded)
+    return substitute(formula, _as_figure)
 
 
-def _rounded(x: Variable | float) -> float:
+def _as_figure(x: Variable | float) -> float:
     number = x.value if isinstance(x, Variable) else x
     return float(figure(number).replace("−", "-")) if math.isfinite(number) else number

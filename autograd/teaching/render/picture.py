@@ -38,9 +38,8 @@ class Picture:
         kind, dot = file_kind(path, "svg", "png", "pdf", "dot"), self.dot.copy()
         if kind in ("svg", "dot"):
             return write_whole(path, (self.svg if kind == "svg" else dot.source).encode())
-        if kind == "png":  # enough for a dense screen, and to fill a full-HD projector
-            dpi = max(192, round(72 * 1.5 * self.diagram.placement().slide_scale))
-            dot.graph_attr.setdefault("dpi", str(dpi))
+        if kind == "png":  # enough for a dense screen, and for a projector
+            dot.graph_attr.setdefault("dpi", "288")
         content = run_graphviz(dot.source, kind, dot.engine)
         # A PDF's date is blanked, so that the same graph gives the same bytes.
         write_whole(path, re.sub(rb"/CreationDate \(.*?\)", lambda x: b" " * len(x[0]), content))

@@ -14,8 +14,8 @@ function autogradPlayer(root, { controls, layers, frames, opening }) {
     timer = playing && step < last && setTimeout(show, 1000 * frame.seconds, step + 1, true);
     play.textContent = timer ? "Pause" : "Play";
     // Not `disabled`, which would drop the focus and with it the keys.
-    back.classList.toggle("autograd-inactive", step === 0);
-    next.classList.toggle("autograd-inactive", step === last);
+    back.ariaDisabled = step === 0;
+    next.ariaDisabled = step === last;
     root.style.setProperty("--phase", frame.colour);
     caption.ariaLive = timer ? "off" : "polite";
     caption.innerHTML = frame.caption;

@@ -29,7 +29,7 @@ from .network_panel import network_panel
 from .output_panel import MOST_JOINED, OutputPanel
 from .plane import Plane
 from .progress_panel import WIDTH, gradient_layers, loss_layers
-from .recording import Recording
+from .recording import TrainingRecord
 
 _ANIMATED_FRAMES = 30
 _DIVERGED = 1000  # times the first loss
@@ -56,7 +56,7 @@ class Watch(Player):
         X, y = (list(data) if isinstance(data, Iterator) else data for data in (X, y))
         X = by_name(X, getattr(model, "fitted_columns", None))
         samples, targets = samples_and_targets(X, y)
-        recording = Recording(model, X, y, options)
+        recording = TrainingRecord(model, X, y, options)
         self.history, self.error = recording.history, recording.error
         self._epochs = recording.epochs
         self._is_perceptron = isinstance(model, nn.Perceptron)

@@ -91,12 +91,10 @@ def decision_boundary(
         raise ValueError("the model's output is NaN or infinite, so it has no boundary")
     count = outputs.shape[1]
     is_logit = model.fitted_logits
-    if (
-        is_logit is None and count == 1 and labels.ndim == 1
-    ):  # it was trained by hand, which leaves one reading nearer to the labels
-        given, wanted = predict(model, samples).ravel(), labels
-        as_logits = 0.5 + 0.5 * np.tanh(given / 2)
-        is_logit = math.dist(as_logits, wanted) < math.dist(given, wanted)
+    if is_logit is None and count == labels.ndim == 1:
+        # It was not trained by `fit`, so take the reading that is nearer to the labels.
+        given = predict(model, samples).ravel()
+        is_logit = math.dist(0.5 + 0.5 * np.tanh(given / 2), labels) < math.dist(given, labels)
     classes = find_classes(model, count, labels, bool(is_logit))
     if classes is None:
         raise ValueError(

@@ -15,7 +15,6 @@ from . import chart
 from .chart import Axis, Chart
 
 WIDTH, _LEFT, _RIGHT = 330, 60, 308
-_MOST_POINTS = 300
 
 
 def loss_layers(
@@ -40,19 +39,11 @@ def loss_layers(
     axes = Chart(x, y)
     curves = svg.group(chart.titled(_LEFT, 28, title), axes.frame("epoch", ""))
     for curve, colour in (training, BLUE), (validation, GREEN):
-        at = _turning_points(curve)
-        curves.append(axes.curve(at.clip(x.low), curve[at], colour))
+        curves.append(axes.curve(np.arange(len(curve)).clip(x.low), curve, colour))
     if len(validation) > 1:
         curves.append(chart.label(_RIGHT, 28, "— validation", "end", GREEN))
     dots = axes.place(np.maximum(epochs, x.low), marks.clip(y.low, y.high))
     return curves, (chart.markers(at, 6.5, fill=BLUE, stroke=PAPER) for at in dots)
-
-
-def _turning_points(curve: Array) -> Array:
-    """Every early epoch, and the lowest and highest of each later stretch, so no spike is lost."""
-    stretches = np.array_split(np.arange(len(curve)), min(len(curve), _MOST_POINTS))
-    ends = [(at[curve[at].argmin()], at[curve[at].argmax()]) for at in stretches]
-    return np.union1d(ends, np.arange(len(curve))[:50])
 
 
 def gradient_layers(names: Sequence[str], sizes: Array) -> tuple[Iterator[Element], Element]:

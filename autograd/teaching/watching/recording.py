@@ -16,7 +16,7 @@ _MOST_FRAMES = 60
 _GROWTH = 1.02  # the run's length is not known in advance, so each kept epoch is this much later
 
 
-class Recording:
+class TrainingRecord:
     """`epochs` counts those that were trained, and `error` is what a run that diverged raised."""
 
     def __init__(self, model: Any, X: ArrayLike, y: ArrayLike, options: dict[str, Any]) -> None:

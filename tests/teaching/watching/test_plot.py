@@ -57,6 +57,17 @@ def test_gradient_flow_asks_for_backward_and_then_shows_each_layer(ax):
     assert list(ax.lines[0].get_ydata()) == pytest.approx([0.001171455, 0.02999938], rel=1e-6)
 
 
+def test_gradient_flow_names_the_layers_that_a_log_scale_cannot_show(ax):
+    model = nn.MLP(1, [1, 1, 1], seed=0)
+    for layer, gradient in zip(model.layers, [0, 0.5, np.inf]):
+        for parameter in layer.parameters():
+            parameter.grad = gradient
+    plot.gradient_flow(model, ax=ax)
+    remarks = [text.get_text() for text in ax.texts]
+    assert remarks == ["the gradient is 0 in layer 1", "the gradient is not finite in layer 3"]
+    assert ax.lines[0].get_ydata()[1] == 0.5
+
+
 def test_loss_curve_shows_validation_and_rings_its_lowest_point(ax):
     history = fit(nn.MLP(2, [1], seed=0), X, examples.OR, epochs=30, validation=(X, examples.AND))
     plot.loss_curve(history, ax=ax)

@@ -63,6 +63,12 @@ def test_each_frames_numbers_are_numpys():
         assert moment.gradient == pytest.approx(slopes, abs=1e-7)
 
 
+def test_a_long_runs_frames_are_closer_together_at_the_start():
+    player = ag.watch(nn.Neuron(1, seed=0), [0, 1], [1, 3], epochs=2000)
+    epochs = [moment.epoch for moment in player.moments]
+    assert (len(epochs), epochs[0], epochs[-1]) == (60, 0, 2000) and epochs[15] < 100
+
+
 def test_the_map_has_the_right_way_up():
     model = nn.MLP.from_weights([[[1.0, 2.0]]], [[0.0]])
     still = ag.watch(model, [[-1, -1], [1, 1]], [-1, 1], epochs=0)._repr_svg_()
