@@ -2,7 +2,7 @@
 
 Its stages, one to a folder: `trace` records a program, `ir` says what one means, `passes` simplify
 it, `plan` finds its loops, `emit` writes them for LLVM, and `runtime` runs the result. It knows no
-calculus: a gradient reaches it as more graph.
+derivative: a gradient reaches it as more graph.
 """
 
 from .mapping import vmap

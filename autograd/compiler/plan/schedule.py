@@ -64,16 +64,27 @@ def _kinds(program: Program, instructions: list[int], any_length: bool) -> list[
     kind_of: list[object] = list(program.ops)  # a leaf's kind is its sort
     get_kind = kind_of.__getitem__
     kinds: dict[object, list[int]] = {}
+    members: list[int] = []
+    latest: object = None
     for i in instructions:
         op = program.ops[i]
         if any_length and op in REDUCTIONS:
             key: object = op, *[frozenset(map(get_kind, side)) for side in program.sides(i)]
         else:
             key = op, *map(get_kind, program.args[i])
-        members = kinds.setdefault(key, [])
+        # A function along an array is one kind, even if each entry has another history.
+        if key not in kinds and members and members[-1] == i - 1 and _joins(program, i, members[0]):
+            key = latest
+        members, latest = kinds.setdefault(key, []), key
         members.append(i)
         kind_of[i] = members[0]
     return list(kinds.values())
+
+
+def _joins(program: Program, i: int, first: int) -> bool:
+    """Whether it is the same function of one operand, and that operand is ready in time."""
+    args = program.args[i]
+    return program.ops[i] == program.ops[first] and len(args) == 1 and args[0] < first
 
 
 def families(program: Program, members: list[int]) -> tuple[int | None, list[list[int]]]:
