@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ...numerics.operation import OPERATIONS
 from ..ir.program import REDUCTIONS, SHORT, Args, Program
 
 FEWEST_IN_A_FAMILY = 3
@@ -82,9 +83,10 @@ def _kinds(program: Program, instructions: list[int], any_length: bool) -> list[
 
 
 def _joins(program: Program, i: int, first: int) -> bool:
-    """Whether it is the same function of one operand, and that operand is ready in time."""
-    args = program.args[i]
-    return program.ops[i] == program.ops[first] and len(args) == 1 and args[0] < first
+    """Whether it is the same function as `first`, of a computed operand that is ready as early."""
+    op, (x, *others) = program.ops[i], program.args[i]
+    is_alike = op == program.ops[first] and op in OPERATIONS and not others
+    return is_alike and x < first and bool(program.args[x] and program.args[program.args[first][0]])
 
 
 def families(program: Program, members: list[int]) -> tuple[int | None, list[list[int]]]:
