@@ -21,7 +21,7 @@ from .models.notations import Namer
 from .numerics.floats import as_float
 from .value.errors import as_number
 
-Loss = str | Callable[..., object] | None  # a function in `losses`, or its name
+LossChoice = str | Callable[..., object] | None  # a function in `losses`, or its name
 
 GATE_INPUTS = ((0, 0), (0, 1), (1, 0), (1, 1))
 AND, OR, XOR = (0, 0, 0, 1), (0, 1, 1, 1), (0, 1, 1, 0)
@@ -66,7 +66,7 @@ def worked_example(
     notation: str | Namer = "moon",
     activation: Activation = "sigmoid",
     output: str = "sigmoid",
-    loss: Loss = None,
+    loss: LossChoice = None,
 ) -> WorkedExample:
     """A network on one sample. By default it has sigmoids, and the loss L = ½ Σ (t − y)².
 
@@ -94,7 +94,7 @@ def worked_example(
     return WorkedExample(model, result, nodes, sample, target, lr)
 
 
-def _loss_name(output: str, loss: Loss) -> str:
+def _loss_name(output: str, loss: LossChoice) -> str:
     if output not in _LOSSES:
         raise ValueError(f"output is one of {', '.join(_LOSSES)}, not {output!r}")
     for name in _LOSSES[output]:
@@ -129,7 +129,7 @@ def exercise(
     notation: str | Namer = "moon",
     activation: Activation = "sigmoid",
     output: str = "sigmoid",
-    loss: Loss = None,
+    loss: LossChoice = None,
 ) -> WorkedExample:
     """A random exercise with one-decimal numbers. The seed can be a student's name.
 

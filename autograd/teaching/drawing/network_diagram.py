@@ -14,7 +14,7 @@ from ..render import style
 from ..render.diagram import Arrow, Box, Diagram, Look
 from ..render.style import GRADIENT, LINE, MUTED, UPDATE, VALUE, TextLine, TextRun, figure, note
 from .network_layout import Link, NetworkLayout, Position
-from .network_pass import NetworkPass, activation_of
+from .network_pass import NetworkPass, activation_label
 
 # How much is known. A player shows each part of the diagram at each of these stages in turn.
 STAGES = START, FORWARD, BACKWARD, UPDATED = range(4)
@@ -22,7 +22,7 @@ STAGES = START, FORWARD, BACKWARD, UPDATED = range(4)
 # The kinds of label on a weight, fullest first. Each has the most weights between two columns
 # that it suits, its width, whether it has the weight's name, and whether it has its gradient.
 _LABELS = (8, 116, True, True), (8, 92, False, True), (20, 60, False, False)
-_TAG = {"style": "rounded,filled", "margin": "0.07,0", "penwidth": "0.7"}  # text over lines
+_TAG = {"style": "rounded,filled", "margin": "0.07,0.012", "penwidth": "0.7"}  # text over lines
 _NO_BORDER = {"shape": "plain", "penwidth": "0"}
 _PENS = {1: (VALUE, "solid"), -1: (style.ORANGE, "dashed"), 0: (LINE, "dotted")}  # by sign
 _PINNED = {"layout": "nop", "notranslate": "true", "outputorder": "edgesfirst", "splines": "line"}
@@ -88,7 +88,10 @@ class NetworkDiagram:
                 hidden = style.plural(len(sizes) - len(layout.columns) + 1, "layer")
                 yield _box("layers", x, [[TextRun(["· · ·"], MUTED, 18)], [note(hidden)]])
                 continue
-            size, kinds = sizes[column], dict.fromkeys(map(activation_of, self.run.layers[column]))
+            size, kinds = (
+                sizes[column],
+                dict.fromkeys(map(activation_label, self.run.layers[column])),
+            )
             title = {0: "input", len(sizes) - 1: "output"}.get(column, f"hidden {column}")
             detail = f"{size:,} × {', '.join(kinds)}" if column else style.plural(size, "number")
             rows = [[TextRun([title], bold=True)], [note(detail)]]
@@ -128,7 +131,7 @@ class NetworkDiagram:
 
     def _neuron_rows(self, column: int, row: int, stage: int) -> Iterator[TextLine]:
         run, neuron = self.run, self.run.layers[column][row]
-        labels = neuron.labels[: 1 if activation_of(neuron) == "identity" else 2]  # of z and a
+        labels = neuron.labels[: 1 if activation_label(neuron) == "identity" else 2]  # of z and a
         if not run.outputs:
             yield [TextRun([Name(labels[-1])], bold=True)]
             return

@@ -16,7 +16,7 @@ from ..render.graph_view import GraphView
 Criterion = Callable[[Any, Any], Any]  # a loss, of the model's output and the target
 
 
-def activation_of(neuron: nn.Neuron) -> str:
+def activation_label(neuron: nn.Neuron) -> str:
     function = neuron.activation
     return activation_name(function) or getattr(function, "__name__", type(function).__name__)
 

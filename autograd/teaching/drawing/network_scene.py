@@ -17,7 +17,7 @@ from ..render.graph_view import GraphView, with_numbers
 from ..render.style import Pieces, abridged, factor, figure
 from .network_diagram import BACKWARD, FORWARD, STAGES, START, UPDATED, NetworkDiagram, line_id
 from .network_layout import Position
-from .network_pass import NetworkPass, activation_of
+from .network_pass import NetworkPass, activation_label
 from .scene import Scene, drawn_parts
 from .steps import PassStep
 
@@ -70,7 +70,7 @@ class NetworkScene(Scene):
     def _neuron(self, column: int, row: int) -> tuple[nn.Neuron, Value, Value, str]:
         """A unit's neuron, its sum, its output and its activation, which is "" if it has none."""
         run = self.run
-        name = activation_of(neuron := run.layers[column][row])
+        name = activation_label(neuron := run.layers[column][row])
         symbol = {"identity": "", "sigmoid": "σ", "<lambda>": "f"}.get(name, name)
         return neuron, run.sums[column][row], run.outputs[column][row], symbol
 

@@ -80,7 +80,7 @@ def _backward_steps(graph: GraphView) -> list[PassStep]:
                 term, remark = 0.0, ", but a branch not taken or a constant 0 passes nothing on"
         after = so_far[parent] = before + term if to_come[parent] else final
         total = figure(after)
-        if _differ(before + term, after, size=abs(before)):
+        if _differs_beyond_rounding(before + term, after, size=abs(before)):
             remark = ", worked with numbers of a wider range than a float's"
         elif before and before != after and not math.isnan(before):
             total = f"{figure(before)} + {factor(term)} = {total}"
@@ -98,6 +98,6 @@ def _backward_steps(graph: GraphView) -> list[PassStep]:
     return steps
 
 
-def _differ(x: float, y: float, size: float) -> bool:
+def _differs_beyond_rounding(x: float, y: float, size: float) -> bool:
     """By more than the rounding of a sum with terms of this size."""
     return figure(x) != figure(y) and not abs(x - y) < 1e-9 * max(size, abs(x), abs(y))

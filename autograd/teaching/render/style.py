@@ -110,8 +110,5 @@ def wrapped(words: Iterable[Pieces], room: float) -> list[Pieces]:
 
 def abridged(parts: Sequence[Pieces], between: str) -> Pieces:
     """Joined. Of more than four parts, only the first two and the last are written."""
-    return joined(parts if len(parts) <= 4 else [*parts[:2], ["…"], parts[-1]], between)
-
-
-def joined(parts: Iterable[Pieces], between: str) -> Pieces:
-    return [piece for part in parts for piece in (between, *part)][1:]
+    kept = parts if len(parts) <= 4 else [*parts[:2], ["…"], parts[-1]]
+    return [piece for part in kept for piece in (between, *part)][1:]

@@ -109,7 +109,7 @@ class Chart(NamedTuple):
 
     def curve(self, xs: Array, ys: Array, colour: str) -> Element:
         """Where the curve first leaves the axes, an arrowhead says how far it goes."""
-        drawn = svg.group(self.clip(line(self.place(xs, ys), colour, 2.6)))
+        drawn = svg.group(self.clip(polyline(self.place(xs, ys), colour, 2.6)))
         exits = (
             (ys > self.y.high, "▲", max, self.y.end + 17),
             (ys < self.y.low, "▼", min, self.y.start - 6),
@@ -136,13 +136,13 @@ def titled(x: float, y: float, title: str, detail: str = "") -> Element:
     return svg.group(bold, label(x, y + 22, detail, "start"))
 
 
-def key(x: float, *entries: tuple[str, str]) -> Element:
+def legend(x: float, *entries: tuple[str, str]) -> Element:
     """A line at the foot of a panel. Each entry is a symbol with its meaning, and its colour."""
     runs = [TextRun([f"{words}  "], colour, TYPE_SIZE) for words, colour in entries]
     return svg.text(x, HEIGHT - 14, runs, "start")
 
 
-def line(places: Iterable[complex], colour: str, width: float) -> Element:
+def polyline(places: Iterable[complex], colour: str, width: float) -> Element:
     """A line through the places, with a gap at any that is not finite."""
     stretches = itertools.groupby(places, cmath.isfinite)
     path = "".join("M" + "L".join(map(svg.written, ats)) for is_on, ats in stretches if is_on)

@@ -73,7 +73,7 @@ def network_panel(anatomy: Anatomy, moments: Sequence[Moment], is_line: bool) ->
             for i, square in enumerate(squares.values())
         ),
         svg.group(*fixed),
-        chart.key(16, ("— positive", BLUE), ("— negative", ORANGE), (thickest, MUTED)),
+        chart.legend(16, ("— positive", BLUE), ("— negative", ORANGE), (thickest, MUTED)),
     )
 
 
@@ -106,8 +106,8 @@ def _tile(x: float, y: float, side: float, values: Array, is_dead: bool, is_line
     shares = values / abs(values[np.isfinite(values)]).max(initial=1.0)
     if is_line:
         places = np.linspace(x, x + side, len(shares)) + 1j * (y - 0.44 * side * shares)
-        zero = chart.line(places[[0, -1]].real + 1j * y, LINE, 0.4)
-        return svg.group(blank, zero, chart.line(places[::4], BLUE, 2.2))
+        zero = chart.polyline(places[[0, -1]].real + 1j * y, LINE, 0.4)
+        return svg.group(blank, zero, chart.polyline(places[::4], BLUE, 2.2))
     every = 2 if side > 40 else 4
     square = shares.reshape(GRID, GRID)[::every, ::every]
     return chart.heat_map(x, y - side / 2, side, 1 * (square > 0), abs(square))

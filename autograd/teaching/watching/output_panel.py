@@ -107,7 +107,7 @@ class OutputPanel:
         wrong = (places[classes.wrong(moment.outputs)[self.rows]] for moment in self.moments)
         return [
             self._samples(classes, places),
-            chart.key(16, *zip(names, PALETTE), ("○ wrong", INK)),
+            chart.legend(16, *zip(names, PALETTE), ("○ wrong", INK)),
             [chart.markers(at, 1.7 * self.radius, False, **_RING) for at in wrong],
         ]
 
@@ -133,7 +133,7 @@ class OutputPanel:
         joins = svg.group(stroke_dasharray="7,5")
         for k in (0, 1) if join_classes else ():
             for pair in itertools.combinations(self.places[classes.labels == k], 2):
-                joins.append(chart.line(pair, PALETTE[k], 3))
+                joins.append(chart.polyline(pair, PALETTE[k], 3))
         detail = f"where the output is {number(classes.threshold)}"
         if self.moments[0].outputs.shape[1] > 1:
             detail = "the largest output wins"
@@ -162,7 +162,7 @@ class OutputPanel:
             [self._shading(1 * (shares > 0), abs(shares)) for shares in maps],
             self.axes.frame(*self.plane.axis_names),
             svg.group(chart.markers(self.places, self.radius, fill=PAPER, stroke=INK), *dots),
-            chart.key(16, *zip(ends, PALETTE), (f"○ {number(middle, 3)}", INK)),
+            chart.legend(16, *zip(ends, PALETTE), (f"○ {number(middle, 3)}", INK)),
         )
 
     def _curves(self) -> Panel:
@@ -211,6 +211,6 @@ class OutputPanel:
             "Output against target",
             "exact on the diagonal",
             axes.frame("target", "output"),
-            chart.line(axes.place(x[:2], x[:2]), FAINT, 2),
+            chart.polyline(axes.place(x[:2], x[:2]), FAINT, 2),
             map(draw, self.moments),
         )

@@ -142,9 +142,11 @@ class Watch(Player):
             facts.append(f"{plural(int(moment.dead.sum()), 'dead ReLU')} in view")
         if self._is_perceptron:
             (*w, b), (*pull, push) = moment.weights, -moment.gradient
-            facts.append(f"w = ({_listed(w)}), b = {_listed([b])}")
+            facts.append(f"w = ({_first_few(w)}), b = {_first_few([b])}")
             if wrong.any():
-                facts.append(f"over the wrong: Σ y·x = ({_listed(pull)}), Σ y = {_listed([push])}")
+                facts.append(
+                    f"over the wrong: Σ y·x = ({_first_few(pull)}), Σ y = {_first_few([push])}"
+                )
         colour = VALUE
         if self._has_diverged(moment):
             colour, facts = GRADIENT, [*facts, "diverged: try a lower learning rate"]
@@ -186,7 +188,7 @@ class Watch(Player):
             )
 
 
-def _listed(numbers: Sequence[float]) -> str:
+def _first_few(numbers: Sequence[float]) -> str:
     return ", ".join([number(x, 4) for x in numbers[:4]] + ["…"] * (len(numbers) > 4))
 
 
