@@ -146,7 +146,7 @@ def _prepare(
         scale, is_new = choose_scale(Objective(model, loss), layers, data)
         form.begin(layers, scale, is_new, loss, data)
     if not is_new:
-        optimizer.lr = rate_to_carry_on(rows_before, n)
+        optimizer.lr = rate_to_carry_on(rows_before, n, form.rate_factor(layers, scale))
         if not scale["rows"] and n < FEW:  # so few rows decide nothing
             return UNDECIDED
     return scale if n <= scale["rows"] else scale | {"rows": n}

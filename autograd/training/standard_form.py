@@ -100,6 +100,19 @@ class StandardForm:
         self.is_standard = is_new
         self.make_standard()
 
+    def rate_factor(self, layers: Layers, scale: Scale) -> float:
+        """Where a scale could not be folded in, steps must be this much shorter to be as safe."""
+        factor = 1.0
+        if (
+            scale["inputs"]
+            and not self.inputs
+            and any(x.requires_grad for x in _leaves(layers[:1]))
+        ):
+            factor /= max(1, *map(math.hypot, *scale["inputs"]))
+        if scale["targets"] and not self.units:
+            factor *= min(1, *scale["targets"][1])
+        return factor
+
     def of(self, data: Data) -> Data:
         """The data as the standard form takes it. Targets stay raw, for the reported loss."""
         return data._replace(samples=self.inputs.of(data.columns()[0])) if self.inputs else data

@@ -76,6 +76,30 @@ def test_a_few_more_rows_change_a_trained_model_little(trained, travel, tmp_path
         assert error(twin, X, y) < before + (0.03 if epochs == 1 else 0.1), rows
 
 
+@pytest.mark.parametrize("rows", [59, 60, 90])
+def test_half_of_the_rows_or_more_change_it_little_too(trained, rows):
+    model, X, y = trained
+    ag.fit(twin := copy.deepcopy(model), X[:rows], y[:rows], epochs=1)
+    assert error(twin, X, y) < error(model, X, y) + 0.03
+
+
+@pytest.mark.parametrize("obstacle", ["frozen weight", "frozen layer", "penalty"])
+def test_a_few_rows_are_safe_where_the_scale_cannot_be_folded_in(trained, obstacle):
+    model, X, y = trained
+    weights = (twin := copy.deepcopy(model)).parameters()
+    frozen = {"frozen weight": [weights[0], weights[-1]], "frozen layer": weights[:24]}
+    for weight in frozen.get(obstacle, []):
+        weight.requires_grad = False
+
+    def loss(output, target):
+        penalty = 1e-30 * ag.dot(weights, weights) if obstacle == "penalty" else 0
+        return (output - target) ** 2 + penalty
+
+    ag.fit(twin, X[:2], y[:2], loss, epochs=3)
+    assert numbers(twin) != numbers(model)
+    assert error(twin, X, y) < error(model, X, y) + 0.03
+
+
 @pytest.mark.parametrize("travel", WHOLE + WEIGHTS_ALONE)
 def test_training_carries_on_from_the_same_function_at_the_same_scale(trained, travel, tmp_path):
     model, X, y = trained
