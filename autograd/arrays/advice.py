@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
 
+from ..numerics.operation import T
 from ..value.transform_state import NoDerivative
-
-T = TypeVar("T")
 
 # Each row has some functions of NumPy's or SciPy's, and what to write for them.
 _INSTEAD = {

@@ -1,4 +1,4 @@
-"""Index an object array by masks and whole numbers that are themselves `Value`s."""
+"""NumpyIndex an object array by masks and whole numbers that are themselves `Value`s."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..engine import Scalar, Value
 from ..functions.lookup import take
 from .scalars import Objects, as_mask, as_objects, each, is_mask, is_traced
 
-Index = Any  # whatever NumPy takes between square brackets, and Values too
+NumpyIndex = Any  # whatever NumPy takes between square brackets, and Values too
 
 
 def has_objects(index: object) -> bool:
@@ -26,7 +26,7 @@ def _whole(x: Scalar) -> int:
     return whole
 
 
-def concrete(index: object) -> Index:
+def concrete(index: object) -> NumpyIndex:
     """The index as NumPy's own bools and integers. Compiled code checks that they stay so."""
     if not has_objects(index):
         return index
@@ -44,7 +44,9 @@ def _is_traced_position(part: object) -> bool:
 def get(table: Objects, index: object) -> Objects:
     """`table[index]`. In traced code, whole numbers are looked up with no branch."""
     given = index if type(index) is tuple else [index]
-    parts: list[Index] = [part if _is_traced_position(part) else concrete(part) for part in given]
+    parts: list[NumpyIndex] = [
+        part if _is_traced_position(part) else concrete(part) for part in given
+    ]
     place = next((i for i, part in enumerate(parts) if _is_traced_position(part)), None)
     if place is None:
         return as_objects(table[tuple(parts)])

@@ -12,30 +12,22 @@ import numpy as np
 from ..engine import Scalar, Value
 from ..functions.vectors import dot, sum
 from ..operations import divide, log, sqrt
-from ..rules.choices import absolute, detach
+from ..rules.choices import absolute, choose, detach
 from ..rules.probabilities import largest
 from ..rules.rounding import sign
 from ..value.mode import is_exceptional
 from .advice import unsupported
-from .products import Axes, along, axes_of, matmul
-from .scalars import (
-    Objects,
-    as_numbers,
-    as_objects,
-    choose,
-    is_finite,
-    is_traced,
-    negation,
-)
+from .products import AxisArgument, along, axes_of, matmul
+from .scalars import Objects, as_numbers, as_objects, is_finite, is_traced, negation
 
-Matrix = list[list[Scalar]]
+ScalarMatrix = list[list[Scalar]]
 
 
 def _less_products(x: Scalar, left: Sequence[Scalar], right: Sequence[Scalar]) -> Scalar:
     return x - dot(left, right) if left else x
 
 
-def _pivot_row(rows: Matrix, sizes: list[Scalar]) -> tuple[list[Scalar], list[Scalar]]:
+def _pivot_row(rows: ScalarMatrix, sizes: list[Scalar]) -> tuple[list[Scalar], list[Scalar]]:
     """The first row of the largest size, and for each row whether it is that one."""
     if not is_traced(sizes):
         best = int(np.argmax(as_numbers(sizes)))
@@ -48,13 +40,13 @@ def _pivot_row(rows: Matrix, sizes: list[Scalar]) -> tuple[list[Scalar], list[Sc
     return [dot(is_pivot, column) for column in zip(*rows)], is_pivot
 
 
-def _eliminate(rows: Matrix) -> tuple[Matrix, list[Scalar]]:
+def _eliminate(rows: ScalarMatrix) -> tuple[ScalarMatrix, list[Scalar]]:
     """Gaussian elimination with partial pivoting, of a square matrix and any columns after it.
 
     It gives the columns that result, each from the top down to the diagonal, and the factors of the
     determinant. It stops early at a pivot of 0, which is then the last factor.
     """
-    columns: Matrix = [[] for _ in rows[0]] if rows else []
+    columns: ScalarMatrix = [[] for _ in rows[0]] if rows else []
     factors: list[Scalar] = []
     # No row moves, since compiled code would have to branch. A row is marked as used instead, and
     # the multiples of pivot rows that were taken from it are added at its end.
@@ -100,7 +92,7 @@ def _for_each_matrix(function: Callable[..., object], n_axes: int, *given: objec
     return as_objects(results).reshape(stacks[-1].shape[: len(batch) + n_axes])
 
 
-def _solve(matrix: Matrix, right: Matrix) -> object:
+def _solve(matrix: ScalarMatrix, right: ScalarMatrix) -> object:
     columns, factors = _eliminate([a + b for a, b in zip(matrix, right)])
     if _is_singular(factors):
         raise np.linalg.LinAlgError("Singular matrix")
@@ -125,7 +117,7 @@ def inv(a: object) -> Objects:
     return solve(a, np.eye(*as_objects(a).shape[-1:] or [1]))
 
 
-def _determinant(matrix: Matrix) -> Scalar:
+def _determinant(matrix: ScalarMatrix) -> Scalar:
     x = given = as_objects(matrix)
     if not _is_singular(factors := _eliminate(matrix)[1]):
         return math.prod(factors, start=1.0)
@@ -150,7 +142,7 @@ class SlogdetResult(NamedTuple):
 def slogdet(a: object) -> SlogdetResult:
     signs = []
 
-    def log_size(matrix: Matrix) -> Scalar:
+    def log_size(matrix: ScalarMatrix) -> Scalar:
         factors = _eliminate(matrix)[1]
         signs.append(math.prod(map(sign, factors), start=1.0))
         return sum([log(absolute(pivot)) for pivot in factors[1::2]])
@@ -159,7 +151,7 @@ def slogdet(a: object) -> SlogdetResult:
     return SlogdetResult(as_objects(signs).reshape(sizes.shape), sizes)
 
 
-def _cholesky(matrix: Matrix) -> Matrix:
+def _cholesky(matrix: ScalarMatrix) -> ScalarMatrix:
     # NumPy reads only the lower triangle. Where the upper one mirrors it, both share the gradient.
     mirrored = [
         (row, j, row[j], matrix[j][i])
@@ -171,7 +163,7 @@ def _cholesky(matrix: Matrix) -> Matrix:
     is_symmetric = sum([absolute(x - y) for _, _, x, y in mirrored]) <= 1e-13 * scale
     for row, j, x, y in mirrored:
         row[j] = choose(is_symmetric, dot([x, y], [0.5, 0.5]), x)
-    lower: Matrix = []
+    lower: ScalarMatrix = []
     for i, given in enumerate(matrix):
         row = []
         for j, above in enumerate(lower):
@@ -198,13 +190,14 @@ def matrix_power(a: Objects, n: int) -> Objects:
     if operator.index(n) < 0:
         return matrix_power(inv(a), -n)
     if n < 2:
-        return _for_each_matrix(lambda matrix: matrix if n else np.eye(len(matrix)), 2, a)
+        identity = _for_each_matrix(lambda matrix: np.eye(len(matrix)), 2, a)
+        return as_objects(a) if n else identity  # as NumPy does, it makes no copy
     half = matrix_power(a, n // 2)
     return matmul(matmul(half, half), as_objects(a)) if n % 2 else matmul(half, half)
 
 
 def norm(
-    x: Objects, ord: float | str | None = None, axis: Axes = None, keepdims: bool = False
+    x: Objects, ord: float | str | None = None, axis: AxisArgument = None, keepdims: bool = False
 ) -> object:
     axes = axes_of(as_objects(x), axis)
     if ord is None or (ord, len(axes)) in [(2, 1), ("fro", 2), ("f", 2)]:

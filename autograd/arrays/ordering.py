@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterator
 from typing import Literal
 
@@ -10,10 +11,12 @@ import numpy as np
 
 from ..engine import Scalar, Value
 from ..functions import vectors
+from ..rules.choices import choose
 from ..rules.rounding import trunc
+from ..value.mode import is_exceptional
 from .advice import unsupported
-from .products import Axes, along
-from .scalars import Objects, as_numbers, as_objects, choose, each, is_nan, is_traced, negation
+from .products import AxisArgument, along
+from .scalars import Objects, as_numbers, as_objects, each, is_nan, is_traced, negation
 
 
 def _comes_before(x: Scalar, y: Scalar) -> Scalar:
@@ -96,10 +99,15 @@ def argmin(a: Objects, axis: int | None = None, *, keepdims: bool = False) -> ob
     return argmax(-a, axis, keepdims=keepdims)
 
 
+def is_unsorted(xs: list[Scalar]) -> bool:
+    """If it is, compiled code hands the call to Python."""
+    return is_exceptional(vectors.sum(map(operator.gt, xs, xs[1:])) > 0)
+
+
 def searchsorted(a: object, v: object, side: Literal["left", "right"] = "left") -> object:
-    if not is_traced(a, v) or side not in ("left", "right"):
-        return np.searchsorted(as_numbers(a), as_numbers(v), side)
     knots = as_objects(a).tolist()
+    if not is_traced(a, v) or side not in ("left", "right") or is_unsorted(knots):
+        return np.searchsorted(as_numbers(a), as_numbers(v), side)
 
     def place(x: Scalar) -> Scalar:
         if side == "left":
@@ -110,7 +118,12 @@ def searchsorted(a: object, v: object, side: Literal["left", "right"] = "left") 
 
 
 def quantile(
-    a: object, q: float, axis: Axes = None, *, method: str = "linear", keepdims: bool = False
+    a: object,
+    q: float,
+    axis: AxisArgument = None,
+    *,
+    method: str = "linear",
+    keepdims: bool = False,
 ) -> Objects:
     if method != "linear":
         raise unsupported("quantile", f" with method={method!r}", 'method="linear"')
@@ -132,7 +145,7 @@ def quantile(
     return along(of_lane, a, axis, keepdims)
 
 
-def median(a: object, axis: Axes = None, *, keepdims: bool = False) -> Objects:
+def median(a: object, axis: AxisArgument = None, *, keepdims: bool = False) -> Objects:
     def of_lane(xs: list[Scalar]) -> Scalar:
         xs = sort(xs or [math.nan]).tolist()
         middle = xs[(len(xs) - 1) // 2 : len(xs) // 2 + 1]

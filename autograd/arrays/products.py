@@ -15,15 +15,18 @@ from ..functions import vectors
 from ..value import mode
 from .scalars import Objects, as_objects, each
 
-Axes = int | Sequence[int] | None
+AxisArgument = int | Sequence[int] | None
 
 
-def axes_of(x: Objects, axis: Axes) -> tuple[int, ...]:
+def axes_of(x: Objects, axis: AxisArgument) -> tuple[int, ...]:
     return tuple(range(x.ndim) if axis is None else np.atleast_1d(axis).tolist())
 
 
 def along(
-    function: Callable[[list[Scalar]], object], a: object, axis: Axes, keepdims: bool = False
+    function: Callable[[list[Scalar]], object],
+    a: object,
+    axis: AxisArgument,
+    keepdims: bool = False,
 ) -> Objects:
     """`function` of each list of scalars that runs along `axis`: one axis, several, or None."""
     axes = axes_of(x := as_objects(a), axis)

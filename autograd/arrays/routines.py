@@ -19,13 +19,13 @@ from numpy.typing import DTypeLike
 from ..engine import Scalar
 from ..operations import divide, power, sqrt
 from ..rules import choices
-from ..rules.choices import absolute
+from ..rules.choices import absolute, choose
 from ..rules.rounding import rint
 from ..value.mode import is_exceptional
 from . import indexing, linalg, ordering, products, scalars, ufuncs
 from .advice import unsupported
-from .products import Axes
-from .scalars import Objects, as_mask, as_numbers, as_objects, choose, each, is_mask, is_nan
+from .products import AxisArgument
+from .scalars import Objects, as_mask, as_numbers, as_objects, each, is_mask, is_nan
 
 Routine = Callable[..., object]
 
@@ -61,6 +61,8 @@ def interp(x: object, xp: object, fp: object, left: object = None, right: object
     xs, ys = as_objects(xp), as_objects(fp)
     if xs.ndim != 1 or xs.shape != ys.shape or not len(xs):
         raise ValueError(f"interp needs xp and fp of one length, not {xs.shape} and {ys.shape}")
+    if ordering.is_unsorted(xs.tolist()):  # NumPy does not check, and gives nonsense
+        raise ValueError("interp needs xp in increasing order; sort it, and fp with it")
     inside = ys[0]
     if len(xs) > 1:
         piece = ordering.searchsorted(xs[1:-1], x, "right")
@@ -119,7 +121,7 @@ def _with_nan_as(
 
 
 def _without_nan(
-    routine: Routine, a: object, axis: Axes = None, *, ddof: int = 0, keepdims: bool = False
+    routine: Routine, a: object, axis: AxisArgument = None, *, ddof: int = 0, keepdims: bool = False
 ) -> object:
     """Compiled code needs a program for each pattern of NaNs."""
 
@@ -179,7 +181,7 @@ def logspace(
 def take(a: object, indices: object, axis: int | None = None) -> Objects:
     table = as_objects(a).ravel() if axis is None else as_objects(a)
     before = [slice(None)] * range(table.ndim)[axis or 0]
-    return indexing.get(table, (*before, np.multiply(indices, 1)))  # True counts as 1 here
+    return indexing.get(table, (*before, np.multiply(indices, 1))).copy()  # True counts as 1 here
 
 
 def take_along_axis(arr: object, indices: object, axis: int | None = -1) -> Objects:
@@ -203,7 +205,7 @@ def full_like(
     dtype: DTypeLike | None = None,
     order: str = "K",
     subok: bool = True,
-    shape: Axes = None,
+    shape: AxisArgument = None,
 ) -> object:
     """An array that can hold Values, unless it is meant for whole numbers or bools."""
     shape = as_objects(a).shape if shape is None else shape

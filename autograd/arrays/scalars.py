@@ -11,35 +11,26 @@ import math
 import operator
 import sys
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..engine import Scalar, Value
-from ..numerics.operation import OPERATIONS
+from ..numerics.operation import OPERATIONS, T
 from ..operations import divide, exp, log, power, sigmoid
-from ..rules.choices import COMPARISONS, absolute, maximum, minimum, where
+from ..rules.choices import COMPARISONS, absolute, choose, maximum, minimum
 from ..rules.elementary import log1p, logaddexp, normal_cdf, softplus
 from ..rules.gamma import digamma, lgamma
 from ..rules.rounding import copysign, floor, rint
 from ..value import mode
 from .advice import unsupported
 
-T = TypeVar("T")
 Objects = NDArray[np.object_]  # a plain object array, which NumPy does not hand back to us
 ScalarFunction = Callable[..., Scalar]
 
 
 def is_condition(x: object) -> bool:
     return x.op in COMPARISONS if isinstance(x, Value) else isinstance(x, (bool, np.bool_))
-
-
-def choose(condition: Scalar, x: Scalar, y: Scalar) -> Scalar:
-    """`where`, which makes no node if the condition is known."""
-    if isinstance(condition, Value):
-        return where(condition, x, y)
-    return x if condition else y
 
 
 def truth(x: Scalar) -> Scalar:

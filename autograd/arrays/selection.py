@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
 from ..engine import Scalar, Value
+from ..numerics.operation import T
 from . import indexing
 from .scalars import Objects, each, map_nested
-
-T = TypeVar("T")
 
 
 class Selection(np.lib.mixins.NDArrayOperatorsMixin):
@@ -41,7 +39,7 @@ class Selection(np.lib.mixins.NDArrayOperatorsMixin):
             result = self if in_place else Selection(self.entries, self.mask)
             result.entries = ufunc(*[x.entries if isinstance(x, Selection) else x for x in inputs])
             return result
-        return getattr(ufunc, method)(*as_arrays(inputs), **as_arrays(options))
+        return getattr(ufunc, method)(*picked_out(inputs), **picked_out(options))
 
     def __array_function__(
         self,
@@ -53,7 +51,7 @@ class Selection(np.lib.mixins.NDArrayOperatorsMixin):
         if function in (np.sum, np.mean) and len(args) == 1 and not (options or self.is_picked):
             total = np.where(self.mask, self.entries, 0.0).sum()
             return total if function is np.sum else total / self.mask.sum()
-        return function(*as_arrays(args), **as_arrays(options))
+        return function(*picked_out(args), **picked_out(options))
 
     def __getattr__(self, name: str) -> object:
         if name.startswith("_"):
@@ -86,7 +84,7 @@ def fits(x: object, mask: Objects) -> bool:
     return is_alike and all(each(_must_be_equal, mask, x.mask).flat)
 
 
-def as_arrays(arguments: T) -> T:
+def picked_out(arguments: T) -> T:
     """Arguments, with the entries of each selection among them picked out."""
     return map_nested(lambda x: x.picked() if isinstance(x, Selection) else x, arguments)
 

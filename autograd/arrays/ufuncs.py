@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from ..engine import Scalar
 from ..functions import vectors
+from ..rules.choices import choose
 from ..rules.probabilities import largest
 from ..rules.rounding import fmod, trunc
 from ..value.comparisons import CANNOT_STORE
@@ -22,7 +23,6 @@ from .scalars import (
     Objects,
     as_mask,
     as_objects,
-    choose,
     each,
     function_for,
     is_mask,
@@ -53,7 +53,7 @@ _AT_ONCE: dict[str, Callable[[list[Scalar]], Scalar]] = {
 }
 
 
-def run(
+def run_ufunc(
     ufunc: np.ufunc,
     method: str,
     *inputs: object,
@@ -104,7 +104,7 @@ def _call(ufunc: np.ufunc, *inputs: object) -> object:
 def _reduce(
     ufunc: np.ufunc,
     x: Objects,
-    axis: products.Axes = 0,
+    axis: products.AxisArgument = 0,
     keepdims: bool = False,
     initial: Scalar | None = None,
     where: object = True,

@@ -74,7 +74,7 @@ def call_ufunc(
     if any(map(_overrides_ufuncs, everything)):  # pandas, say, which lines its operands up first
         return call(*map(_as_plain_array, inputs), **map_nested(_as_plain_array, options))
     operands = [x if (method, i) == ("at", 1) else _real_operand(x) for i, x in enumerate(inputs)]
-    result = ufuncs.run(ufunc, method, *operands, **options)
+    result = ufuncs.run_ufunc(ufunc, method, *operands, **options)
     return result if "out" in options else _in_numpys_form(result, call, inputs, options)
 
 
@@ -108,7 +108,7 @@ def call_function(
     if Selection in types:
         return NotImplemented
     if mode.tracing():
-        args, options = selection.as_arrays((args, options))
+        args, options = selection.picked_out((args, options))
     mode.on_array(args, options)
     for target in (args[:1] or options.values()) if function.__name__ in routines.STORES else ():
         mode.on_store(target, math.nan)  # which stands for any float
@@ -216,11 +216,12 @@ class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
     real = property(lambda self: self)
     imag = property(lambda self: np.broadcast_to(0.0, self.shape))
 
+    conj = conjugate = np.ndarray.view  # of real numbers, NumPy makes no copy
     tobytes = tostring = byteswap = _raw_memory
     data = ctypes = property(_raw_memory)
 
     def __getitem__(self, index: Any) -> Any:
-        if type(index) is int or not indexing.has_objects(index := selection.as_arrays(index)):
+        if type(index) is int or not indexing.has_objects(index := selection.picked_out(index)):
             return as_numpy_scalar(super().__getitem__(index))
         if indexing.is_traced_mask(index, self):
             return Selection(self.copy(), as_value_array(index.copy()))
@@ -231,11 +232,11 @@ class ValueArray(np.ndarray[tuple[int, ...], np.dtype[np.object_]]):
         return as_value_array(found) if found.ndim else as_numpy_scalar(found[()])
 
     def __setitem__(self, index: object, value: object) -> None:
-        index = selection.as_arrays(index)
+        index = selection.picked_out(index)
         if indexing.is_traced_mask(index, self) and selection.fits(value, index):  # type: ignore[arg-type]
             entries = value.entries if isinstance(value, Selection) else value
             index, value = ..., routines.where(index, entries, self)
-        place, value = indexing.concrete(index), selection.as_arrays(value)
+        place, value = indexing.concrete(index), selection.picked_out(value)
         is_array = isinstance(value, (np.ndarray, list, tuple))
         if is_array and not isinstance(super().__getitem__(place), np.ndarray):
             value = as_objects(value).item()  # or NumPy would store the array itself in one place

@@ -10,7 +10,7 @@ from ..engine import Value
 from ..numerics.floats import as_float
 from ..numerics.operation import Operation
 
-Function = Callable[..., Any]  # a user's: of numbers, and perhaps of Values too
+UserFunction = Callable[..., Any]  # a user's: of numbers, and perhaps of Values too
 
 _OUT_OF_DOMAIN = "math domain error", "expected a "  # how `math` says NaN, by Python version
 
@@ -18,7 +18,9 @@ _OUT_OF_DOMAIN = "math domain error", "expected a "  # how `math` says NaN, by P
 class Primitive(Operation):
     """A user's operation, held to the same numeric rules as ours."""
 
-    def __init__(self, name: str, symbol: str, forward: Function, *derivatives: Function) -> None:
+    def __init__(
+        self, name: str, symbol: str, forward: UserFunction, *derivatives: UserFunction
+    ) -> None:
         super().__init__(name, symbol, self._forward, self._slopes)
         self.function, self.derivatives = forward, derivatives
 
@@ -60,7 +62,7 @@ class Primitive(Operation):
             "ag.exp for math.exp, ag.where for if."
         )
 
-    def _on_floats(self, function: Function, values: Sequence[float]) -> float:
+    def _on_floats(self, function: UserFunction, values: Sequence[float]) -> float:
         try:
             result = function(*values)
         except ArithmeticError:
@@ -90,7 +92,7 @@ def _flat(*_: float) -> float:
     return 0.0
 
 
-def primitive(name: str, forward: Function, *derivatives: Function) -> Operation:
+def primitive(name: str, forward: UserFunction, *derivatives: UserFunction) -> Operation:
     """Define an operation by its value and one derivative per argument.
 
     Each derivative takes the same arguments as `forward`:

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 import operator
 import random
-import struct
-import zlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
@@ -15,7 +13,7 @@ from ..functions import mathematics
 from ..functions.vectors import as_list
 from ..numerics.floats import as_float, count
 from ..numerics.operation import OPERATIONS, T
-from ..value.attributes import numbers_of
+from ..transforms.trees import number_of
 from .module import Module
 
 Activation = str | Callable[[Value], Value]
@@ -94,19 +92,18 @@ def random_weights(
     """
     n, uniform = widths(n_inputs, [layer_size])[0], generator(seed).uniform
     limit = math.sqrt(6 / (n if activation_name(function) in _RECTIFIERS else n + layer_size))
-    numbers = [uniform(-limit, limit) for _ in range(n)]
-    neuron.drawn_checksum = checksum(numbers)
-    return [parameter(number, f"w{i + 1}") for i, number in enumerate(numbers)]
+    weights = [parameter(uniform(-limit, limit), f"w{i + 1}") for i in range(n)]
+    neuron.drawn_checksum = checksum(weights)
+    return weights
 
 
-def checksum(numbers: Iterable[float]) -> int:
-    numbers = list(numbers)
-    return zlib.crc32(struct.pack(f"<{len(numbers)}d", *numbers))
+def checksum(weights: Iterable[Value]) -> int:
+    return hash(tuple(map(number_of, weights)))  # unlike that of text, it is the same in every run
 
 
 def is_as_drawn(neuron: Module) -> bool:
     """Whether its weights, leaving aside its bias, are still the random ones that it began with."""
-    return neuron.drawn_checksum == checksum(numbers_of(vars(neuron)["w"]))
+    return neuron.drawn_checksum == checksum(vars(neuron)["w"])
 
 
 def given_weights(

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from typing import Protocol
 
 from ..engine import Value
-from ..value.typeset import Typeset, as_label, with_typeset
+from ..value.typeset import Label, Typeset, as_label, with_typeset
 
 # Takes a kind (x, w, b, z or a), a layer, a unit, and for a weight the unit that it comes from.
 Namer = Callable[[str, int, int, int | None], str | tuple[str, str]]
@@ -27,17 +27,15 @@ def relabel(layers: Sequence[Sequence[NamedNeuron]], notation: str | Namer) -> t
     name = _namer(notation, widths)
     # Every name is made before any is set, so that an error changes nothing.
     inputs = tuple(name("x", 0, i, None) for i in range(1, widths[0] + 1))
-    units, leaves, labels = [], [], []
+    units, leaves = [], []
     for layer, neurons in enumerate(layers, start=1):
         for j, neuron in enumerate(neurons, start=1):
             units.append((neuron, (name("z", layer, j, None), name("a", layer, j, None))))
-            leaves += neuron.w
-            labels += [name("w", layer, j, i) for i in range(1, len(neuron.w) + 1)]
+            leaves += [(w, name("w", layer, j, i)) for i, w in enumerate(neuron.w, start=1)]
             if neuron.b is not None:
-                leaves.append(neuron.b)
-                labels.append(name("b", layer, j, None))
-    for leaf, label in zip(leaves, labels):
-        leaf.named(label)
+                leaves.append((neuron.b, name("b", layer, j, None)))
+    for leaf, label in leaves:
+        leaf.label = label
     for neuron, pair in units:
         neuron.labels = pair
     return () if notation == "moon" else inputs
@@ -64,6 +62,12 @@ def _namer(notation: str | Namer, widths: list[int]) -> Callable[..., str]:
     return NOTATIONS[notation.lower()](widths)
 
 
+def _subscripted(base: str, index: object, joint: str = "") -> Label:
+    return with_typeset(
+        f"{base}{joint}{index}".replace(",", "_"), Typeset(base, "", "", f"{index}")
+    )
+
+
 def _moon(widths: list[int]) -> Callable[..., str]:
     """The worked example's: z10 is layer 1's unit 0, and w0_20 its weight from input 2.
 
@@ -85,7 +89,7 @@ def _by_layer(widths: list[int], first: int, superscript: str) -> Callable[..., 
 
     def name(kind: str, layer: int, unit: int, source: int | None) -> str:
         if kind == "x":
-            return with_typeset(f"x{unit}", Typeset("x", subscript=str(unit)))
+            return _subscripted("x", unit)
         number, index = layer - 1 + first, f"{unit}{gap}{source}" if source else str(unit)
         label = f"{kind}{number}_{index.replace(',', '_')}"
         return with_typeset(label, Typeset(kind, "", superscript.format(number), index))
@@ -100,13 +104,13 @@ def _mazur(widths: list[int]) -> Callable[..., str]:
 
     def name(kind: str, layer: int, unit: int, source: int) -> str:
         if kind == "x":
-            return with_typeset(f"i{unit}", Typeset("i", subscript=str(unit)))
+            return _subscripted("i", unit)
         if kind == "w":
             count = weights_before[layer - 1] + (unit - 1) * widths[layer - 1] + source
-            return with_typeset(f"w{count}", Typeset("w", subscript=str(count)))
+            return _subscripted("w", count)
         base = {"z": "net", "a": "out", "b": "b"}[kind]
         index = f"o{unit}" if layer == len(widths) - 1 else f"h{hidden_before[layer - 1] + unit}"
-        return with_typeset(f"{base}_{index}", Typeset(base, subscript=index))
+        return _subscripted(base, index, "_")
 
     return name
 
@@ -119,7 +123,7 @@ def _mitchell(widths: list[int]) -> Callable[..., str]:
         base, index = {"z": "net", "a": "o", "b": "w"}.get(kind, kind), str(before[layer] + unit)
         if base == "w":
             index += f"{gap}{before[layer - 1] + source if source else 0}"
-        label = with_typeset(base + index.replace(",", "_"), Typeset(base, subscript=index))
+        label = _subscripted(base, index)
         label.delta_is_negated = kind == "z"
         return label
 

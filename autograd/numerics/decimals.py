@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from decimal import Decimal
 
 from . import floats
+from .operation import Operation
 
-Function = Callable[..., Decimal]
+DecimalFunction = Callable[..., Decimal]
 _ZERO, _ONE, _TWO, _PI = Decimal(0), Decimal(1), Decimal(2), Decimal(math.pi)
 _NAN = Decimal("NaN")  # then the answer on floats stands
 _SMALL = Decimal("1e-20")  # beside 1, a float does not show this
@@ -22,7 +23,9 @@ def _on_floats(function: Callable[..., float], *xs: Decimal) -> Decimal:
         return _NAN
 
 
-def _straight_near_zero(elsewhere: Function | None, function: Callable[[float], float]) -> Function:
+def _straight_near_zero(
+    elsewhere: DecimalFunction | None, function: Callable[[float], float]
+) -> DecimalFunction:
     """For a function through the origin. Close to it, that is a straight line."""
 
     def value(x: Decimal) -> Decimal:
@@ -74,30 +77,19 @@ def _logsumexp(*xs: Decimal) -> Decimal:
 
 
 def _cross_entropy(*operands: Decimal) -> Decimal:
-    logits: Sequence[Decimal] = operands[:-1]
-    right = logits[int(operands[-1])]
-    return _logsumexp(*[x - right for x in logits])
+    *logits, target = operands
+    return _logsumexp(*[x - logits[int(target)] for x in logits])
 
 
-IN_DECIMAL: dict[str, Function] = {
+# These only do arithmetic on their operands, or choose between them.
+_AS_ON_FLOATS = """subtract multiply times divide negate absolute identity detach
+    where maximum minimum largest clip relu leaky_relu"""
+
+_IN_DECIMAL: dict[str, DecimalFunction] = {
     **dict.fromkeys(["add", "sum"], lambda *xs: sum(xs, _ZERO)),
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "times": lambda x, y: x * y if x else x,
-    "divide": operator.truediv,
-    "negate": operator.neg,
-    "absolute": abs,
-    "copysign": Decimal.copy_sign,
-    **dict.fromkeys(["identity", "detach"], operator.pos),
     "dot": lambda *xs: sum(map(operator.mul, xs, xs[len(xs) // 2 :]), _ZERO),
     "affine": lambda *xs: sum(map(operator.mul, xs, xs[len(xs) // 2 + 1 :]), xs[len(xs) // 2]),
-    # Choices
-    "where": lambda condition, x, y: x if condition else y,
-    **dict.fromkeys(["maximum", "largest"], lambda *xs: max(xs)),
-    "minimum": min,
-    "clip": lambda x, low, high: min(max(x, low), high),
-    "relu": lambda x: max(x, _ZERO),
-    "leaky_relu": lambda x, slope: x if x > 0 else slope * x,
+    "copysign": Decimal.copy_sign,
     # Powers and logarithms
     "power": lambda x, y: x**y if y else _ONE,
     "power_log": lambda x, y: x**y * x.ln(),
@@ -139,3 +131,10 @@ IN_DECIMAL: dict[str, Function] = {
     "cross_entropy": _cross_entropy,
     "binary_cross_entropy": lambda z, t: t * _softplus(-z) + (1 - t) * _softplus(z),
 }
+
+
+def decimal_form(op: Operation) -> Callable[..., Decimal | float] | None:
+    """The function that gives an operation's value on Decimals, if it has one."""
+    if not op.is_built_in:
+        return None
+    return op.forward if op.name in _AS_ON_FLOATS.split() else _IN_DECIMAL.get(op.name)

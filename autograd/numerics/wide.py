@@ -10,9 +10,10 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING, TypeVar
 
-from .. import operations
-from .decimals import IN_DECIMAL
-from .operation import OPERATIONS, Operand, Operation
+from ..operations import add, divide, multiply, negate, power, subtract
+from ..rules.choices import absolute
+from .decimals import decimal_form
+from .operation import Operand, Operation
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -23,44 +24,25 @@ _CONTEXT = decimal.Context(prec=25, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX
 _SMALLEST, _LARGEST = sys.float_info.min, sys.float_info.max
 
 
+def _operator(op: Operation) -> tuple[Callable[[N, N | float], N], Callable[[N, float], N]]:
+    """The two methods for an operator: with the number on its left, and on its right."""
+    return lambda x, y: x.apply_operation(op, (x, y)), lambda y, x: y.apply_operation(op, (x, y))
+
+
 class Arithmetic(Operand):
     """Python's operators for a class that has `apply_operation`, so that slopes run on it."""
 
-    def __add__(self, other: Self | float) -> Self:
-        return self.apply_operation(operations.add, (self, other))
-
-    def __radd__(self, other: float) -> Self:
-        return self.apply_operation(operations.add, (other, self))
-
-    def __sub__(self, other: Self | float) -> Self:
-        return self.apply_operation(operations.subtract, (self, other))
-
-    def __rsub__(self, other: float) -> Self:
-        return self.apply_operation(operations.subtract, (other, self))
-
-    def __mul__(self, other: Self | float) -> Self:
-        return self.apply_operation(operations.multiply, (self, other))
-
-    def __rmul__(self, other: float) -> Self:
-        return self.apply_operation(operations.multiply, (other, self))
-
-    def __truediv__(self, other: Self | float) -> Self:
-        return self.apply_operation(operations.divide, (self, other))
-
-    def __rtruediv__(self, other: float) -> Self:
-        return self.apply_operation(operations.divide, (other, self))
-
-    def __pow__(self, other: Self | float) -> Self:
-        return self.apply_operation(operations.power, (self, other))
-
-    def __rpow__(self, other: float) -> Self:
-        return self.apply_operation(operations.power, (other, self))
+    __add__, __radd__ = _operator(add)
+    __sub__, __rsub__ = _operator(subtract)
+    __mul__, __rmul__ = _operator(multiply)
+    __truediv__, __rtruediv__ = _operator(divide)
+    __pow__, __rpow__ = _operator(power)
 
     def __neg__(self) -> Self:
-        return self.apply_operation(operations.negate, (self,))
+        return negate(self)
 
     def __abs__(self) -> Self:
-        return self.apply_operation(OPERATIONS["absolute"], (self,))
+        return absolute(self)
 
 
 def _comparison(test: Callable[[float, float], bool]) -> Callable[[object, object], bool]:
@@ -81,14 +63,13 @@ class Wide(Arithmetic):
     def apply_operation(self, op: Operation, operands: Sequence[Wide | float]) -> Wide:
         numbers = [x.number if isinstance(x, Wide) else float(x) for x in operands]
         rounded = op.evaluate(list(map(float, numbers)))
-        in_range = _SMALLEST <= abs(rounded) <= _LARGEST and Decimal not in map(type, numbers)
-        if in_range:
+        if _SMALLEST <= abs(rounded) <= _LARGEST and Decimal not in map(type, numbers):
             return Wide(rounded)
-        if not (op.is_built_in and op.name in IN_DECIMAL):
+        if (in_decimal := decimal_form(op)) is None:
             is_right = op.selects or is_safe_on_floats(lambda xs: [op.evaluate(xs)], numbers)
             return Wide(rounded if is_right else math.nan)
         with decimal.localcontext(_CONTEXT):
-            exact = IN_DECIMAL[op.name](*map(Decimal, numbers))
+            exact = Decimal(in_decimal(*map(Decimal, numbers)))
         if exact.is_nan():
             return Wide(rounded)
         fits = not exact or exact.is_infinite() or _SMALLEST <= abs(float(exact)) < math.inf

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 
 from ..numerics import floats
-from ..numerics.operation import Operation, define
+from ..numerics.operation import Operand, Operation, T, define
 
 
 def _wins(x: float, y: float) -> float:
@@ -15,11 +15,11 @@ def _wins(x: float, y: float) -> float:
     return where(x > y, 1.0, where(x < y, 0.0, 0.5))
 
 
-def choose(condition: float, x: float, y: float) -> float:
+def choose(condition: Operand | float, x: T | float, y: T | float) -> T | float:
     """`where`, which makes no node if the condition is already known."""
-    if type(condition) in (bool, float):
-        return x if condition else y
-    return where(condition, x, y)
+    if isinstance(condition, Operand):
+        return where(condition, x, y)  # type: ignore[return-value]
+    return x if condition else y
 
 
 def _comparison(symbol: str, test: Callable[[float, float], bool]) -> Operation:

@@ -15,7 +15,6 @@ from ..models.module import UNDECIDED, Module, Scale
 from ..models.tables import Array
 from ..nn import MLP, Layer, Neuron, Perceptron
 from ..numerics.floats import count
-from ..value.attributes import numbers_of
 from .files import write_whole
 from .state import leaves_in_order
 
@@ -138,7 +137,7 @@ def _build(described: Architecture, tensors: dict[str, Array]) -> MLP | Perceptr
     model.fitted_logits = described.get("logits")
     model.fitted_scale = _checked(described.get("scale") or UNDECIDED)
     for neuron in _neurons(model):
-        neuron.drawn_checksum = checksum(numbers_of(neuron.w)) if described.get("new") else None
+        neuron.drawn_checksum = checksum(neuron.w) if described.get("new") else None
     leaves = leaves_in_order(model)
     for i in described["frozen"]:
         leaves[count(i, "a frozen weight's place", least=0)].requires_grad = False

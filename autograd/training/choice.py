@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from ..engine import Value
+from ..numerics.operation import T
 
-Compiled = TypeVar("Compiled")
 _NODE = 10  # a node costs the engine about as much as ten operands
 _WORTH_COMPILING = 350_000  # about as long on Values as loading LLVM and compiling
 _PASSES_TO_COMPILE = 20  # and tracing a graph costs about as much as running it this often
@@ -23,8 +22,8 @@ def graph_size(nodes: Sequence[Value]) -> int:
 
 
 def compile_if(
-    choice: bool | str, size: int, passes: int, build: Callable[[], Compiled]
-) -> tuple[Compiled | None, str]:
+    choice: bool | str, size: int, passes: int, build: Callable[[], T]
+) -> tuple[T | None, str]:
     """What `build` gives, or None to stay on Values, and the reason."""
     if choice != "auto":
         return build() if choice else None, f"compile={choice}"

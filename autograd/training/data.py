@@ -35,7 +35,7 @@ class Data(NamedTuple):
         return Data(self.samples[rows], self.targets[rows])
 
 
-def read(
+def read_data(
     X: ArrayLike,
     y: ArrayLike,
     sample_weight: ArrayLike | None,

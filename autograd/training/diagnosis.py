@@ -11,7 +11,7 @@ from ..engine import Scalar, Value
 from ..models.building import activation_name
 from ..models.dropout import using
 from ..transforms.nodes import ancestors, as_node
-from ..transforms.trees import flatten
+from ..transforms.trees import flatten, number_of
 from .data import Data
 from .objective import SQUARED_ERRORS, LossFunction, Model
 from .scale import LARGE, is_off_scale, layers_of
@@ -49,7 +49,7 @@ def _squashed_by(logits: Sequence[Scalar]) -> str | None:
     if names in ({"sigmoid"}, {"softmax"}):
         return names.pop()
     if names == {"divide"}:  # written out, as 1 / (1 + exp(−z)) or exp(z) / Σ exp(z)
-        shares = list(map(_number, logits))
+        shares = list(map(number_of, logits))
         if len(shares) > 1:
             return "softmax" if min(shares) >= 0 and abs(sum(shares) - 1) < 1e-12 else None
         top, bottom = as_node(logits[0]).operands
@@ -57,10 +57,6 @@ def _squashed_by(logits: Sequence[Scalar]) -> str | None:
         if top == 1 and _name(bottom) == "add" and "exp" in map(_name, terms) and 1 in terms:
             return "sigmoid"
     return None
-
-
-def _number(scalar: Scalar) -> float:
-    return as_node(scalar).peek()
 
 
 def _name(node: Scalar) -> str:
@@ -83,7 +79,7 @@ def why_constant(model: Model, loss: LossFunction, data: Data, form: StandardFor
     # For other losses the output need not be in the targets' units.
     tolerance = 0.005 * spread if loss in SQUARED_ERRORS else 0.001 * min(1, spread)
     with using(None):
-        outputs = (list(map(_number, flatten(model(x))[0])) for x in few.samples.tolist())
+        outputs = (list(map(number_of, flatten(model(x))[0])) for x in few.samples.tolist())
         first = next(outputs)
         for other in outputs:  # usually the second one differs, and no more are computed
             if not first or len(other) != len(first) or not np.allclose(other, first, 0, tolerance):

@@ -17,15 +17,15 @@ from ..models.building import says_stop
 from ..models.module import UNDECIDED, Scale
 from ..models.tables import column_names
 from ..numerics.floats import count
-from ..value.attributes import clear_grads, grads_of, numbers_of, set_at_once
+from ..value.attributes import clear_grads, numbers_of, set_at_once
 from .choice import check_choice
-from .data import Data, Draws, read
+from .data import Data, Draws, read_data
 from .diagnosis import why_constant
 from .history import History
 from .objective import LossFunction, Model, Objective
 from .progress import Progress
 from .rate import DEFAULT_RATE, rate_to_carry_on
-from .run import Run
+from .run import TrainingRun
 from .scale import FEW, choose_scale, layers_of
 from .standard_form import StandardForm, can_fold, takes_a_logit
 from .steps import Steps
@@ -91,7 +91,7 @@ def fit(
     # What a Module remembers is set through `vars`, which works on a frozen dataclass too.
     remembered = vars(model) if isinstance(model, nn.Module) else {}
     names = getattr(model, "fitted_columns", None) or column_names(X)
-    data, held_out = read(X, y, sample_weight, validation, names)
+    data, held_out = read_data(X, y, sample_weight, validation, names)
     if callback or on_start:  # it could change the user's arrays, which machine code would not see
         data, held_out = copy.deepcopy((data, held_out))
     epochs, n = count(epochs, "epochs", least=0), len(data.samples)
@@ -126,7 +126,9 @@ def fit(
         steps = Steps(objective, optimizer, parameters, form.of(data), draws)
         bar = Progress(epochs, progress)
         at_the_end.callback(bar.close)
-        run = Run(steps, held_out and form.of(held_out), epochs, batch, compile, history, bar)
+        run = TrainingRun(
+            steps, held_out and form.of(held_out), epochs, batch, compile, history, bar
+        )
         at_the_end.callback(run.close)
         _train(run, form, patience, callback)
     if epochs and (cause := why_constant(model, loss, counted, form)):
@@ -152,7 +154,9 @@ def _prepare(
     return scale if n <= scale["rows"] else scale | {"rows": n}
 
 
-def _train(run: Run, form: StandardForm, patience: int | None, callback: Callback | None) -> None:
+def _train(
+    run: TrainingRun, form: StandardForm, patience: int | None, callback: Callback | None
+) -> None:
     history, best_loss, restore_best = run.history, math.inf, None
     stop = is_blind = False
     while run.done < run.epochs and not stop:
@@ -222,7 +226,7 @@ def _undone_by_bad_input(
     validates: bool,
 ) -> Iterator[None]:
     """Start from gradients of 0. After bad input, put everything back as it was."""
-    numbers, grads = list(numbers_of(parameters)), list(grads_of(parameters))
+    numbers, grads = list(numbers_of(parameters)), [p.grad for p in parameters]
     progress = {}
     if isinstance(optimizer, optim.Optimizer):
         progress = {"state": optimizer.state, "steps": optimizer.steps}

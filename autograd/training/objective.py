@@ -19,7 +19,7 @@ Numbers = Scalar | list[Scalar]
 SQUARED_ERRORS = losses.mse, losses.half_squared_error
 
 
-class Loss(NamedTuple):
+class SampleLoss(NamedTuple):
     lowered: Value
     reported: Value  # the same node, unless the targets have been scaled
 
@@ -55,7 +55,7 @@ class Objective:
         target: Numbers,
         weight: Scalar | None = None,
         masks: Masks | None = None,
-    ) -> Loss:
+    ) -> SampleLoss:
         with using(masks):
             output = self.model(sample)
             if self.units is None:
@@ -68,8 +68,8 @@ class Objective:
                 else:
                     lowered = reported / self.units.loss
         if weight is None:
-            return Loss(lowered, reported)
-        return Loss(weight * lowered, weight * reported)
+            return SampleLoss(lowered, reported)
+        return SampleLoss(weight * lowered, weight * reported)
 
     def mean(self, data: Data) -> float:
         """The mean reported loss, with no weights and no dropout."""
@@ -89,7 +89,7 @@ class NeedsDropoutKeys(TypeError):
 
 
 @dataclass(frozen=True)
-class RowLoss:
+class RowObjective:
     """An objective for the compiler, which sees a sample as one flat row of numbers.
 
     A row holds the sample, the target, any weight, padding, and at its end any dropout keys.
@@ -99,7 +99,7 @@ class RowLoss:
     shapes: list[tuple[int, ...]]  # of one sample, one target and any weight
     has_keys: bool
 
-    def __call__(self, row: Sequence[Scalar]) -> Loss:
+    def __call__(self, row: Sequence[Scalar]) -> SampleLoss:
         def keys() -> Sequence[Scalar]:
             if not self.has_keys:
                 raise NeedsDropoutKeys

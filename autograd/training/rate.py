@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..models.optimizer_state import Rate
 
@@ -11,7 +11,8 @@ _WARM_UP_STEPS = 50
 _MANY_ROWS = 100
 
 
-class WarmUp(NamedTuple):
+@dataclass
+class WarmUp:
     """A schedule that rises evenly to a rate, and then stays there."""
 
     rate: float

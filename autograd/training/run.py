@@ -15,7 +15,7 @@ from ..value.errors import NotCompilable
 from .choice import compile_if
 from .data import Data
 from .history import History, add_losses
-from .objective import NeedsDropoutKeys, RowLoss
+from .objective import NeedsDropoutKeys, RowObjective
 from .progress import Progress
 from .rate import WarmUp
 from .steps import Steps
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _ROWS_A_STRETCH = 500_000  # each may need a place in an order, dropout keys and a scheduled rate
 
 
-class Run:
+class TrainingRun:
     """While there is a `trainer` it holds the latest weights, and `hand_back` gives them up."""
 
     def __init__(
@@ -159,7 +159,7 @@ class Run:
         shapes = [part.shape[1:] for part in data if part is not None]
         try:
             return Trainer(
-                RowLoss(objective, shapes, steps.has_dropout),
+                RowObjective(objective, shapes, steps.has_dropout),
                 [objective.model, objective.loss],
                 steps.optimizer,
                 data.columns(),

@@ -17,7 +17,7 @@ from ..value.attributes import clear_grads
 from .choice import graph_size
 from .data import Data, Draws
 from .diagnosis import check_graph
-from .objective import Loss, Objective
+from .objective import Objective, SampleLoss
 
 _GROUP_SIZE = 200_000  # of the graph for one backward pass; a whole batch's might not fit
 _STEPS_TO_CHECK = 3  # a result that the model keeps from its first step shows in the next
@@ -36,7 +36,7 @@ class Steps:
         self.data, self.draws = data, draws
         self.taken, self.group = 0, 1
         self.reaches_parameters = self.has_dropout = False
-        self.first_loss: list[Loss] = []
+        self.first_loss: list[SampleLoss] = []
         self._began, self._keys_of = now(), dict[int, Array]()
 
     def measure(self, order: Array) -> int:
@@ -70,7 +70,7 @@ class Steps:
         self.taken += 1
         return total
 
-    def _losses(self, epoch: int, order: Array, places: range) -> list[Loss]:
+    def _losses(self, epoch: int, order: Array, places: range) -> list[SampleLoss]:
         data, rows = self.data, order[places.start : places.stop]
         weights = [None] * len(rows) if data.weights is None else data.weights[rows].tolist()
         masks = [Masks(functools.partial(self._keys, epoch, place)) for place in places]

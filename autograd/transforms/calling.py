@@ -17,16 +17,16 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from types import CodeType, FrameType, FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from ..arrays.advice import unsupported
 from ..engine import Value
+from ..numerics.operation import T
 from ..value import mode
 from ..value.errors import is_installed, users_line
 from ..value.transform_state import NoDerivative, TransformState, transforming
 from . import trees
 
-T = TypeVar("T")
 _DATA = {float, int, str, type(None), Value}
 _is_installed = functools.cache(is_installed)
 

@@ -296,19 +296,23 @@ def _arrange(outputs: trees.Form, inputs: trees.Form, rows: Iterator[Sequence[Sc
     """The outputs' form with the inputs' form inside it. Arrays merge into one array."""
     if outputs is None:
         return trees.unflatten(inputs, next(rows))
-    if isinstance(outputs, trees.Array):
+    if isinstance(outputs, trees.ArrayForm):
         block = trees.array_of([x for row in islice(rows, trees.size(outputs)) for x in row])
         return _split(block.reshape(*outputs.shape, trees.size(inputs)), inputs)
     assert isinstance(outputs, trees.Group)
     items = [_arrange(child, inputs, rows) for child in outputs.children]
-    if outputs.kind is not dict and isinstance(inputs, trees.Array) and not any(outputs.children):
+    if (
+        outputs.kind is not dict
+        and isinstance(inputs, trees.ArrayForm)
+        and not any(outputs.children)
+    ):
         return trees.array_of(items)
     return trees.container(outputs, items)
 
 
 def _split(block: RealArray, inputs: trees.Form) -> object:
     """Share out an array's last axis among the inputs."""
-    if isinstance(inputs, trees.Array):
+    if isinstance(inputs, trees.ArrayForm):
         return block.reshape(*block.shape[:-1], *inputs.shape)
     if not isinstance(inputs, trees.Group):
         return block[..., 0]

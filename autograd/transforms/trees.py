@@ -28,7 +28,7 @@ class Labels(NamedTuple):
     options: dict[str, object]
 
 
-class Array(NamedTuple):
+class ArrayForm(NamedTuple):
     shape: tuple[int, ...]
     labels: Labels | None = None
 
@@ -45,7 +45,7 @@ class Other(NamedTuple):
     thing: object
 
 
-Form = Array | Group | Other | None  # None is the form of a scalar
+Form = ArrayForm | Group | Other | None  # None is the form of a scalar
 
 
 def flatten(tree: object, keep_numpy: bool = False) -> tuple[list[Scalar], Form]:
@@ -76,7 +76,7 @@ def _take(tree: Any, scalars: list[Scalar], keep_numpy: bool) -> Form:
             scalars += as_scalars(list(array.flat), "an array")
         else:
             scalars += array.flat if keep_numpy else array.ravel().tolist()
-        return Array(array.shape, labels) if array.ndim else None
+        return ArrayForm(array.shape, labels) if array.ndim else None
     if (number := as_float(tree)) is not None:
         scalars.append(number)
         return None
@@ -124,7 +124,7 @@ def form_of_shape(shape: Sequence[int], as_lists: bool) -> Form:
     if not shape:
         return None
     if not as_lists:
-        return Array(tuple(shape))
+        return ArrayForm(tuple(shape))
     return Group(list, (form_of_shape(shape[1:], True),) * shape[0])
 
 
@@ -171,10 +171,10 @@ def size(form: Form) -> int:
     """How many scalars a form holds."""
     if isinstance(form, Group):
         return sum(map(size, form.children))
-    return math.prod(form.shape) if isinstance(form, Array) else int(form is None)
+    return math.prod(form.shape) if isinstance(form, ArrayForm) else int(form is None)
 
 
-def leaves(form: Form) -> Iterator[Array | Other]:
+def leaves(form: Form) -> Iterator[ArrayForm | Other]:
     """The parts of a form that are neither containers nor scalars."""
     if isinstance(form, Group):
         for child in filter(None, form.children):

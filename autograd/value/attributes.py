@@ -184,11 +184,6 @@ def numbers_of(nodes: Iterable[Attributes]) -> Iterator[float]:
     return map(operator.attrgetter("data" if mode.tracing() else "_data"), nodes)
 
 
-def grads_of(leaves: Iterable[Attributes]) -> Iterator[float]:
-    """Each leaf's `.grad`, quickly."""
-    return map(operator.attrgetter("grad" if mode.tracing() else "_grad"), leaves)
-
-
 def clear_grads(leaves: Sequence[Attributes]) -> None:
     """Set each leaf's `.grad` to 0."""
     mode.on_value_read(None, "set grad")

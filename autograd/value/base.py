@@ -14,7 +14,6 @@ from ..numerics.floats import as_float
 from ..rules import choices
 from ..saving import pickling
 from . import mode
-from .bitwise import Bitwise
 from .comparisons import Comparisons
 from .errors import not_finite
 from .methods import MathMethods
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class ValueBase(Comparisons, Bitwise, MathMethods, NumpyMethods, MicrogradNames):
+class ValueBase(Comparisons, MathMethods, NumpyMethods, MicrogradNames):
     __slots__ = ()
 
     def detach(self) -> Self:

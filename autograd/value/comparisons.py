@@ -5,15 +5,19 @@ from __future__ import annotations
 import numbers
 import sys
 from opcode import opmap, opname
+from typing import TYPE_CHECKING
 
 from ..numerics.floats import as_float
 from ..numerics.node import Node
-from ..numerics.operation import Operation
+from ..numerics.operation import Operation, is_sequence
 from ..rules import choices
 from ..rules.rounding import trunc
 from . import mode
 from .attributes import Attributes
 from .transform_state import EITHER, NUMPY, PYTHON, NoDerivative, transforming
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _CANNOT_CONVERT = (
     "turning a Value into a plain number would drop its gradient. To print or plot it, use v.data. "
@@ -84,6 +88,31 @@ class Comparisons(Attributes):
             )
         return self.order
 
+    # A Value has `&`, `|`, `^` and `~` only where it is a traced comparison.
+
+    def _logic(self, op: Operation, other: Self | bool, if_true: float) -> Self:
+        """The comparison of `op(self, other)` with `if_true`."""
+        if not (_is_bool(self) and _is_bool(other)) or is_sequence(other):
+            return NotImplemented  # type: ignore[no-any-return]
+        return choices.equal(op(self, other), if_true)
+
+    def __and__(self, other: Self | bool) -> Self:
+        return self._logic(choices.minimum, other, 1.0)
+
+    def __or__(self, other: Self | bool) -> Self:
+        return self._logic(choices.maximum, other, 1.0)
+
+    def __xor__(self, other: Self | bool) -> Self:
+        return self._logic(choices.equal, other, 0.0)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+
+    def __invert__(self) -> Self:
+        if not _is_bool(self):
+            raise TypeError("~ takes a bool or an integer, not a Value")
+        mode.on_value_read(self, "~")
+        return choices.equal(self, 0.0)
+
     def item(self) -> float:
         """The number as a plain float. Inside a transform or `fit`, it keeps its gradient.
 
@@ -112,6 +141,12 @@ class Comparisons(Attributes):
             raise NoDerivative(CANNOT_STORE if is_storing else _CANNOT_CONVERT)
         mode.on_value_read(self, "index")
         return int(self._data)
+
+
+def _is_bool(x: object) -> bool:
+    if isinstance(x, Node):
+        return x.op in choices.COMPARISONS
+    return type(x) is bool or getattr(getattr(x, "dtype", None), "kind", "") == "b"
 
 
 def _caller_has_invert() -> bool:

@@ -15,12 +15,11 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from ..numerics.node import Node
-from ..numerics.operation import OPERATIONS
+from ..numerics.operation import OPERATIONS, T
 from ..operations import add, divide, multiply, negate, power, subtract
 from ..rules.choices import absolute, identity
 from ..rules.rounding import floor_divide, remainder
 
-T = TypeVar("T")
 N = TypeVar("N", bound=Node)
 
 # What a Value can stand for. After `v = np.array([a, b])`, `a` and `v[0]` are one Value, which

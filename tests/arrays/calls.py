@@ -31,6 +31,7 @@ np.fill_diagonal(M, a) or M; np.copyto(x, y, where=y > 0) or x; np.place(x, y > 
 np.put(x, [0, 2], a) or x; np.putmask(x, y > 0, y) or x; np.add.at(x, [0, 0, 1], a) or x
 np.einsum("ii->i", M).fill(0) or M; np.einsum("ij->ji", M).__setitem__(0, a) or M
 x.astype(float, copy=False).fill(0) or x; np.nan_to_num(x, copy=False) is x and x
+np.take(M, 0, 0).fill(0) or M; np.linalg.matrix_power(M, 1).fill(0) or M; x.conj().fill(0) or x
 np.choose([0, 1, 1, 0], [x, y]); np.compress(y > 0, x); np.extract(y > 0, x); np.take(M, [1, 5])
 np.take(M, 1, -1); np.take(x, [True, False]); np.take_along_axis(M, np.argsort(M), 1)
 np.where(x, y, a); np.where(x > 0); np.select([x > 0, y > 0], [x, y], a)

@@ -219,6 +219,22 @@ def test_a_correlation_is_at_most_1(numbers):
     assert abs(outcome(lambda v: np.corrcoef(v, 3 * v), numbers)[0]).max() <= 1
 
 
+@pytest.mark.filterwarnings("ignore:.*runs uncompiled")
+def test_knots_that_are_out_of_order():
+    def interpolated(x, knots):
+        return np.interp(x, knots, [1.0, 0.0, 3.0, 2.0])
+
+    def place(x, knots):
+        return np.searchsorted(knots, x)
+
+    in_order, jumbled = np.arange(4.0), np.array([3.0, 2.0, 0.0, 1.0])
+    for f in ag.jit(interpolated), ag.jit(place):
+        for knots in in_order, jumbled:
+            assert f(0.5, knots) == f.f(0.5, knots)
+    with pytest.raises(ValueError, match="increasing order"):
+        ag.grad(interpolated)(0.5, jumbled)
+
+
 def test_a_pickle_names_only_public_paths():
     stored = pickle.dumps(ag.array([Value(1.0), 2.0]), protocol=0)
     assert b"autograd.arrays\nValueArray" in stored
