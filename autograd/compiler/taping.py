@@ -65,13 +65,13 @@ def _trace_inner_function(
     statics = {id(x): x for x in forms.split((args, options))[0].statics}
     call = Call.of(f.f, *copy.deepcopy((args, options), statics))  # as `grad` does, give it copies
     try:
-        path = tracer.rehearse_without_scans(call)
+        path = tracer.rehearse_for_a_tape(call)
     except TooLarge:
         raise
     except Exception:  # the fault will come again, and be reported then
         return None
     # A plain function may take a number out of the graph in ways that `grad` refuses.
     reads_numbers = any(number for _, number in path.decisions)
-    is_sound = type(path.answer) in _FLOATS and program.keeps_slopes and not reads_numbers
+    is_sound = type(path.answer) in _FLOATS and not reads_numbers
     will_fit = (now() - start) * _MOST_GROWTH < mode.MAX_TRACED_NODES
     return path if is_sound and will_fit and is_worth_taping(tiers.size_of(program), 1) else None

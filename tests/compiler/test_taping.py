@@ -7,17 +7,15 @@ import warnings
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from oracle import EXACT, graph_inputs, graphs, partial, points, run_graph
+from oracle import EXACT, LAST_IS_A_CLASS, graph_inputs, graphs, partial, points, run_graph
 from stateful import OTHERS, PRELUDE, WATCHED
 
 import autograd as ag
 from autograd import Value
 from autograd.compiler import versions
 from autograd.compiler.runtime import tiers
-from autograd.compiler.trace.reader import _COMPILED
 from autograd.numerics.operation import OPERATIONS
 
-ON_A_TAPE = sorted({op.name for op in _COMPILED} - {"largest", "power_log"})
 EDGES = [0.0, -1.0, 0.3, 2.0, 1e-200, 1e200, -800.0, math.inf, math.nan]
 
 
@@ -45,7 +43,7 @@ def assert_same(found, expected, case):
         np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-320, err_msg=str(case))
 
 
-@pytest.mark.parametrize("name", [name for name in ON_A_TAPE if name in EXACT])
+@pytest.mark.parametrize("name", sorted(EXACT.keys() - {"round", "polygamma", *LAST_IS_A_CLASS}))
 def test_each_operations_slopes_agree_with_mpmath(name, only_the_tape):
     op = OPERATIONS[name]
     f = ag.jit(ag.grad(lambda xs: op(*xs)))
@@ -100,7 +98,22 @@ def test_a_gradient_stops_at_detach(only_the_tape):
     assert ag.jit(ag.grad(lambda x: x * (x + 0).detach()))(3.0) == 3
 
 
-def test_a_primitive_keeps_its_own_derivative():
+def test_softmax_cross_entropy_and_a_tied_maximum(only_the_tape):
+    def loss(z):
+        return ag.losses.cross_entropy(z, 1) + ag.softmax(z)[0] + z.max()
+
+    z = np.array([2.0, -1.0, 2.0])
+    p = np.exp(z) / np.exp(z).sum()
+    expected = p - [0, 1, 0] + p[0] * ([1, 0, 0] - p) + [0.5, 0, 0.5]
+    np.testing.assert_allclose(ag.jit(ag.grad(loss))(z), expected, rtol=1e-14)
+
+
+def test_an_infinity_beside_a_choice_does_not_change_it(only_the_tape):
+    f = ag.jit(ag.grad(lambda x, scores: ag.where(scores.max() > 0, 2 * x, x)))
+    assert f(1.0, np.array([-np.inf, 1.0])) == 2
+
+
+def test_a_primitive_keeps_its_own_derivative(only_the_tape):
     straight_through = ag.primitive("round down", lambda x: ag.floor(x), lambda x: 1.0)
     assert ag.jit(ag.grad(lambda x: 2 * straight_through(x)))(3.5) == 2
 

@@ -68,7 +68,7 @@ def _pass_back(instruction: Register, case: Case, slopes: Program) -> None:
     """The engine's chain rule. Wherever the engine would doubt its floats, this passes on NaN."""
     numbers, *_, grads, _ = instruction.code.arguments
     grad = grads.load(instruction.entry(1))
-    # A term's slope in `largest` depends on all the others, so only a gradient of 0 is passed on.
+    # The tracer sends the gradient of a `largest` round it, so only 0 should arrive at one.
     grad = (grad.equals(0.0) if case[0] == "largest" else abs(grad) < HUGE).select(grad, math.nan)
     with _terms(instruction, *case) as addresses:
         values = {i: grad.like(x) for i, x in slopes.constants.items()}

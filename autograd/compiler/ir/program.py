@@ -73,7 +73,6 @@ class Program:
         self.scans: list[Scan] = []
         self.tables: list[Floats] = []
         self.counts = dict.fromkeys(["input", "shared", "output", "total"], 0)
-        self.keeps_slopes = True  # false once an operation has entered as others, with other slopes
         self._known: dict[object, int] = {}
 
     def new(self, op: str, *args: int, position: int | None = None) -> int:
@@ -188,7 +187,7 @@ def _affine(program: Program, *args: int) -> int:
 
 
 def _power_log(program: Program, x: int, y: int) -> int:
-    apply, zero, program.keeps_slopes = program.apply, program.constant(0.0), False
+    apply, zero = program.apply, program.constant(0.0)
     log, size = apply("log", (x,)), apply("power", (apply("absolute", (x,)), y))
     tends_to_zero = apply("minimum", (apply("==", (x, zero)), apply(">", (y, zero))))
     return apply("where", (tends_to_zero, zero, apply("multiply", (size, log))))

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence, Sized
 
 import numpy as np
 
 from ...engine import Scalar, Value
-from ...numerics.operation import OPERATIONS
+from ...numerics.operation import OPERATIONS, Operation
+from ...numerics.wide import slopes_of
+from ...rules.choices import detach, where
+from ...rules.probabilities import largest
 from ...transforms import scan_nodes as nodes
-from ...transforms.nodes import ancestors
+from ...transforms.nodes import ancestors, as_node
 from ...value import mode
 from ..emit.instructions import INSTRUCTIONS
 from ..ir.program import DECOMPOSITIONS, Program, Scan
 from .forms import check_dtype
 
 _COMPILED = {op for name, op in OPERATIONS.items() if name in {*INSTRUCTIONS, *DECOMPOSITIONS}}
+_ON_A_TAPE = _COMPILED - {largest, OPERATIONS["power_log"]}  # it knows their slopes
 
 
 class Reader:
@@ -30,6 +35,7 @@ class Reader:
         self.known: dict[int, int] = {}
         self.nodes: list[Value] = []  # all that it has read
         self.captured: list[Value] = []
+        self.for_a_tape = False  # which is to be run backwards, for the gradient
 
     def read(self, scalars: Sequence[Scalar]) -> list[int]:
         """Each one's instruction."""
@@ -42,8 +48,9 @@ class Reader:
                 self.captured.append(node)
             elif op is None:  # a leaf has an operand only if it was made by `Value(x)`
                 (found,) = self._instructions(node.operands or [node.peek()])
-                program.keeps_slopes &= not node.operands
-            elif op in _COMPILED:
+                if node.operands and self.for_a_tape:
+                    mode.refuse("differentiate through Value(x)", "Write x.detach().")
+            elif op in (_ON_A_TAPE if self.for_a_tape else _COMPILED):
                 found = program.apply(op.name, self._instructions(node.operands))
             elif isinstance(op, nodes.ScanOperation):
                 found = self._scan(op)
@@ -53,14 +60,30 @@ class Reader:
                 found = program.new(sort, *self._instructions(node.operands), position=op.place)
                 if op.step is not None:
                     found = program.new("item", found, position=op.step)
-            else:  # it compiles as what its forward function does to Values
+            else:
                 operands = [
                     x if isinstance(x, Value) else y for x, y in zip(node.operands, node.seen)
                 ]
-                (found,) = self.read([op.forward(*operands)])
-                program.keeps_slopes = False
+                found = self._expand(op, operands)
             known[node.order] = found
         return list(self._instructions(scalars))
+
+    def _expand(self, op: Operation, operands: list[Scalar]) -> int:
+        """An operation that has no instruction compiles as what its `forward` does to Values."""
+        if op is largest and len(operands) == 2:
+            return self.program.apply("maximum", self._instructions(operands))
+        result = (op if op in _COMPILED else op.forward)(*operands)
+        if for_a_tape := self.for_a_tape:
+            # The tape must find the operation's own slopes. This term is 0, and has those slopes.
+            term: Scalar = 0.0
+            for x, slope in zip(operands, slopes_of(op, operands, as_node)):
+                if isinstance(x, Value):
+                    term += detach(slope) * where(abs(x) < math.inf, detach(x) - x, 0.0)
+            mode.must_be_finite().append(term)
+            result = detach(result) - term
+        self.for_a_tape = False
+        (found,), self.for_a_tape = self.read([result]), for_a_tape
+        return found
 
     def _instructions(self, scalars: Sequence[Scalar]) -> tuple[int, ...]:
         found = []

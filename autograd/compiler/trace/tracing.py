@@ -145,6 +145,7 @@ class Tracer:
         ]
         self.captured: list[Value] = []
         self._captured_as: dict[int, int] = {}
+        self._for_a_tape = False
 
     def follow(self, call: Call, is_rehearsal: bool) -> Path:
         """The path that this call takes.
@@ -155,8 +156,9 @@ class Tracer:
             rolled = self._follow_rolled(call) if self.reach.may_loop else None
             return rolled or self._follow(call, is_rehearsal)
 
-    def rehearse_without_scans(self, call: Call) -> Path:
-        """As `follow`, but it refuses as soon as it meets a `scan`."""
+    def rehearse_for_a_tape(self, call: Call) -> Path:
+        """A path that can be differentiated by running it backwards. It refuses any `scan`."""
+        self._for_a_tape = True
         with scanning.running_loops(lambda _: mode.refuse("scan here", "")):
             return self._follow(call, is_rehearsal=True)
 
@@ -216,6 +218,7 @@ class Tracer:
                 "numbers, in lists, tuples, dicts and arrays."
             )
         reader = Reader(program, recorder.first_node, (guards, checks))
+        reader.for_a_tape = self._for_a_tape
         reader.known = self._captured_as | {v.order: i for v, i in zip(leaves, self.leaves)}
 
         def read_guards() -> list[int]:
