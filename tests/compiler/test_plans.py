@@ -110,13 +110,6 @@ def test_alike_time_steps_share_their_kernels(plans):
     assert len(plans[-1].program.ops) > 10_000 and lines(plans[-1]) < 1500
 
 
-def test_a_function_along_a_running_sum_is_one_loop(plans):
-    x = np.linspace(0, 0.02, 300)
-    found = ag.jit(lambda x: np.exp(np.cumsum(x)))(x)
-    np.testing.assert_allclose(found, np.exp(np.cumsum(x)), rtol=1e-14)
-    assert sum(line.op == "exp" for k in kernels(plans[-1], Map) for line in k.lines) <= 2
-
-
 def test_one_samples_neurons_fill_the_lanes(plans):
     train([17, 19, 7], batch=1)
     plan = plans[-1]

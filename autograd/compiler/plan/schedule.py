@@ -14,7 +14,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ...numerics.operation import OPERATIONS
 from ..ir.program import REDUCTIONS, SHORT, Args, Program
 
 FEWEST_IN_A_FAMILY = 3
@@ -65,28 +64,16 @@ def _kinds(program: Program, instructions: list[int], any_length: bool) -> list[
     kind_of: list[object] = list(program.ops)  # a leaf's kind is its sort
     get_kind = kind_of.__getitem__
     kinds: dict[object, list[int]] = {}
-    members: list[int] = []
-    latest: object = None
     for i in instructions:
         op = program.ops[i]
         if any_length and op in REDUCTIONS:
             key: object = op, *[frozenset(map(get_kind, side)) for side in program.sides(i)]
         else:
             key = op, *map(get_kind, program.args[i])
-        # A function along an array is one kind, even if each entry has another history.
-        if key not in kinds and members and members[-1] == i - 1 and _joins(program, i, members[0]):
-            key = latest
-        members, latest = kinds.setdefault(key, []), key
+        members = kinds.setdefault(key, [])
         members.append(i)
         kind_of[i] = members[0]
     return list(kinds.values())
-
-
-def _joins(program: Program, i: int, first: int) -> bool:
-    """Whether it is the same function as `first`, of a computed operand that is ready as early."""
-    op, (x, *others) = program.ops[i], program.args[i]
-    is_alike = op == program.ops[first] and op in OPERATIONS and not others
-    return is_alike and x < first and bool(program.args[x] and program.args[program.args[first][0]])
 
 
 def families(program: Program, members: list[int]) -> tuple[int | None, list[list[int]]]:
