@@ -74,14 +74,13 @@ def run_ufunc(
     if method == "outer":
         x, y = map(np.asarray, inputs)
         method, inputs = "__call__", (x.reshape(x.shape + (1,) * y.ndim), y)
-    if method == "__call__" and name in _OF_WHOLE_ARRAYS:
-        result = call_routine(name, _OF_WHOLE_ARRAYS[name], inputs, options)
-    elif method in ("__call__", "reduce"):
-        result = call_routine(
-            name, _reduce if method == "reduce" else _call, (ufunc, *inputs), options
-        )
+    if method == "__call__":
+        routine = _OF_WHOLE_ARRAYS.get(name) or functools.partial(_call, ufunc)
+    elif method == "reduce":
+        routine = functools.partial(_reduce, ufunc)
     else:
-        result = call_routine(name, _in_numpys_loop, (method, ufunc, *inputs), options)
+        routine = functools.partial(_in_numpys_loop, method, ufunc)
+    result = call_routine(name, routine, inputs, options)
     if name in PREDICATES and method != "at":
         result = as_mask(result)
     for target, part in zip(out, result if isinstance(result, tuple) else [result]):

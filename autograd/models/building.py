@@ -13,7 +13,6 @@ from ..functions import mathematics
 from ..functions.vectors import as_list
 from ..numerics.floats import as_float, count
 from ..numerics.operation import OPERATIONS, T
-from ..transforms.trees import number_of
 from .module import Module
 
 Activation = str | Callable[[Value], Value]
@@ -98,7 +97,7 @@ def random_weights(
 
 
 def checksum(weights: Iterable[Value]) -> int:
-    return hash(tuple(map(number_of, weights)))  # unlike that of text, it is the same in every run
+    return hash(tuple(map(Value.peek, weights)))  # unlike that of text, it is the same in every run
 
 
 def is_as_drawn(neuron: Module) -> bool:

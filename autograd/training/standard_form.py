@@ -152,7 +152,7 @@ def can_fold(layers: Layers, data: Data) -> bool:
         bool(layers)
         and max(data.samples.ndim, data.targets.ndim) <= 2
         and len(layers[0][0].w) == data.samples[0].size  # or else the first step will say so
-        and len(set(leaves)) == len(leaves)  # none is shared
+        and len({x for x in leaves if isinstance(x, Value)}) == len(leaves)  # none is shared
         and all(len({(len(n.w), n.b is None, id(n.activation)) for n in x}) == 1 for x in layers)
     )
 

@@ -184,6 +184,13 @@ def test_columns_are_matched_by_name_from_then_on(tmp_path):
     assert perceptron.predict(gate[["q", "p"]]).tolist() == gate["p"].tolist()
 
 
+@pytest.mark.parametrize(("X", "y"), [(UNIT, SIGNAL), (RAW, PRICES)])
+def test_a_weight_that_was_replaced_by_a_number_is_named(X, y):
+    (model := nn.MLP(3, [2, 1])).layers[0].neurons[0].w[0] = 0.5
+    with pytest.raises(TypeError, match="a weight must be a Value"):
+        ag.fit(model, X, y)
+
+
 def test_bad_input_leaves_no_column_names():
     with pytest.raises(ValueError, match="2 inputs"):
         ag.fit(model := nn.MLP(2, [1]), pd.DataFrame(RAW, columns=list("abc")), PRICES)
