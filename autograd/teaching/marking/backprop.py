@@ -177,7 +177,7 @@ def _diagnose(wrong: dict[Key, Comparison], net: Network | None) -> dict[Key, Fa
     for key, compared in wrong.items():
         # Among so many tries, some factor would fit one or two numbers by chance.
         likely = [x for x in found[key] if x and (support(x) > 2 or not x.is_fitted)]
-        best = max(likely, key=lambda x: (x.is_single, support(x)), default=None)
+        best = max(likely, key=support, default=None)
         if not compared.claimed.any():
             best = Fault("missing term", "it is all 0, so nothing has been added to it")
         chosen[key] = best or compared.last_resort()

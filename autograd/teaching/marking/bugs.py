@@ -1,7 +1,8 @@
 """The single changes to a backward pass that may be a student's bug.
 
 Each is a change to the slopes at one site in the student's code. They are scaled, left out, read
-from the wrong numbers, or swapped for a wrong formula from the catalogue.
+from the wrong numbers, or swapped for a wrong formula: one from the catalogue, or else any that
+is one change away from the right one.
 """
 
 from __future__ import annotations
@@ -16,8 +17,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...engine import Value
-from ..notation.expressions import evaluate
-from .catalogue import ACTIVATIONS, Mistake, Unit, Variant, activation_slope, wrong_slopes
+from ..notation.expressions import Expression, Variable, evaluate, minus
+from ..notation.names import Name
+from .catalogue import (
+    ACTIVATIONS,
+    Mistake,
+    Unit,
+    Variant,
+    activation_slope,
+    looks_like,
+    one_change,
+    wrong_slopes,
+)
 from .network import Edges, Network
 from .report import listed
 from .true_gradients import Array, Indices
@@ -83,7 +94,10 @@ def _in_activations(net: Network) -> Iterator[Bug]:
         z, sites = net.sources[a], net.site_of[a]
         units = zip(net.values[z], net.values[a])
         found = (wrong_slopes(name, Unit(*x), 0, activation_slope(name, *x)) for x in units)
-        for mistake, words, slopes in _evaluated(found):
+        numbers = {"z": net.values[z], "a": net.values[a], "gradient": net.grads[a]}
+        right = activation_slope(name, _symbol("z"), _symbol("a"))
+        changed = _one_change_away(f"the slope of the {name}", right, numbers)
+        for mistake, words, slopes in [*_evaluated(found), *changed]:
             for site in np.unique(sites):
                 for some in sites == site, sites <= site:
                     yield Bug(mistake, words, np.isin(net.tops, a[some]), (a, z, slopes * some))
@@ -116,7 +130,14 @@ def _in_last_layer(net: Network) -> Iterator[Bug]:
         for x in samples
         for k in range(len(units))
     )
-    for mistake, words, slopes in _evaluated(found):
+    right, numbers = (
+        minus(_symbol("p"), _symbol("t")),
+        {"p": p, "t": t, "z": z, "log(p)": np.log(p)},
+    )
+    for mistake, words, slopes in [
+        *_evaluated(found),
+        *_one_change_away("the last layer's δ", right, numbers),
+    ]:
         change = delta * (slopes.reshape(z.shape) / (p - t) - 1)
         yield Bug(mistake, words.replace("softmax", name), added=(net.loss, nodes, change))
     words = f"δ is taken to be p − t, which is right only for one {name} and then a cross-entropy"
@@ -179,6 +200,20 @@ def _at_any_site(net: Network) -> Iterator[Bug]:
         elif (abs(net.slopes[cut]) != 1).any():  # to leave out a slope of −1 is a wrong sign
             words = f"the slope of {name} is left out"
             yield Bug(mistake, words, cut, (net.tops, net.bottoms, cut))
+
+
+def _symbol(label: str) -> Variable:
+    return Variable(Name(label), np.nan, Value(0.0))
+
+
+def _one_change_away(
+    what: str, right: Expression, numbers: dict[str, Array]
+) -> Iterator[tuple[Mistake, str, Array]]:
+    """`numbers` has each symbol's value at every node. Any may stand in place of any other."""
+    nodes = [dict(zip(numbers, each)) for each in zip(*[x.flat for x in numbers.values()])]
+    for mistake, wrong in one_change(right, list(map(_symbol, numbers))):
+        slopes = [evaluate(wrong, lambda x: node[x.name.label]) for node in nodes]  # noqa: B023
+        yield mistake, f"{what} {looks_like(wrong, right)}", np.array(slopes)
 
 
 def _evaluated(found: Iterable[Iterable[Variant]]) -> Iterator[tuple[Mistake, str, Array]]:

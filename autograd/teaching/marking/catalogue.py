@@ -2,18 +2,19 @@
 
 `check_work` and `check_backprop` both search these. Each is an expression in the symbols of the
 textbook forms, so it can be printed as well as evaluated. To teach both markers a new mistake,
-add a line here.
+add a line here. `one_change` is the general search, for mistakes that have no line.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from ... import operations
 from ..model.forms import SLOPES, Symbols
+from ..notation import expressions as ex
 from ..notation.expressions import (
     Expression,
     FunctionCall,
@@ -24,6 +25,7 @@ from ..notation.expressions import (
     plus,
     times,
 )
+from ..notation.printing import write
 
 Mistake = Literal[
     "sign",
@@ -120,9 +122,9 @@ def _of_activation(name: str, z: Expression, a: Expression, right: Expression) -
         yield Variant("wrong formula", f"{slope} is put in twice", times(right, right))
     words = f"the output of the {_title(name)} is used in place of its slope"
     yield Variant("wrong formula", words, a)
-    for other in ACTIVATIONS:
+    for other in "sigmoid", "tanh":
         if other != name:
-            words = f"{slope} is worked by the formula for {_title(other)}"
+            words = f"{slope} is worked by the formula for {other}"
             yield Variant("wrong formula", words, activation_slope(other, a, a))
 
 
@@ -146,6 +148,33 @@ def _of_cross_entropy(site: Symbols, k: int, right: Expression) -> Iterator[Vari
     words = "p − t goes back through the softmax, though it already holds softmax's slopes"
     yield Variant("wrong formula", words, times(p, minus(right, mean)))
     yield Variant("missing factor", "the slope of the softmax is left out", negative(over(t, p)))
+
+
+def one_change(
+    formula: Expression, others: Sequence[Expression]
+) -> Iterator[tuple[Mistake, Expression]]:
+    """The formula with one part of it negated, left out, off by 1, or swapped for another."""
+    yield "sign", negative(formula)
+    yield "missing factor", 1.0
+    parts = ex.subexpressions(formula)
+    for i in range(len(parts) if isinstance(formula, ex.Sum) else 0):
+        yield "missing term", plus(*parts[:i], *parts[i + 1 :])
+    for other in others:
+        yield "wrong operand", other
+    if isinstance(formula, float):
+        yield from (("wrong formula", formula + step) for step in (1, -1, 2))
+    if isinstance(formula, ex.Product):
+        yield "missing factor", replace(formula, coefficient=1.0)
+    for i, part in enumerate(parts):
+        for mistake, changed in one_change(part, others):
+            is_swap = mistake == "wrong operand" and isinstance(part, ex.Variable)
+            kind = mistake if is_swap or isinstance(formula, ex.Product) else "wrong formula"
+            yield kind, ex.with_parts(formula, (*parts[:i], changed, *parts[i + 1 :]))
+
+
+def looks_like(wrong: Expression, right: Expression) -> str:
+    theirs, ours = (write(ex.simplify(x)).plain for x in (wrong, right))
+    return f"looks like {theirs}, and should be {ours}"
 
 
 def _title(name: str) -> str:

@@ -167,7 +167,7 @@ class Marker:
             )
         start = text.sentence("%s is %s", text.words(shown(self.asked[q])), truth)
         if not (culprit := mark.culprit):
-            kinds = dict.fromkeys(str(suspect.variant.mistake) for suspect in mark.suspects)
+            kinds = dict.fromkeys(suspect.variant.mistake for suspect in mark.suspects)
             remark = NOTES.get(mark.reason, "")
             if not remark and len(kinds) > 1:
                 remark = f"Several mistakes would give {figure}: {', '.join(kinds)}."

@@ -19,7 +19,6 @@ class Fault(NamedTuple):
     words: str
     can_spread: bool = True  # to the layers behind this one
     is_fitted: bool = False  # whether a factor was chosen to make it fit
-    is_single: bool = True  # whether it is one bug, and not two
 
 
 class Comparison(NamedTuple):
@@ -57,15 +56,12 @@ class Comparison(NamedTuple):
             rate = self._factor(self.claimed, changed - true, true) or 0
             words = f"{bug.words} {number(rate)}"
             return Fault(bug.mistake, words, is_fitted=True) if rate > 0 else None
-        part, rest = (changed, 0.0) if bug.mistake else (true - changed, changed)
-        if (factor := self._factor(self.claimed, part, rest)) is None:
+        if bug.mistake:
+            return Fault(bug.mistake, bug.words) if self.matches(changed) else None
+        if (factor := self._factor(self.claimed, true - changed, changed)) is None:
             return None
         mistake, words = _scaled(factor)
-        if not bug.mistake:
-            return Fault(mistake, f"{bug.words} {words}", is_fitted=bug is not ANY_FACTOR)
-        if factor == 1:
-            return Fault(bug.mistake, bug.words)
-        return Fault(bug.mistake, f"{bug.words}; also, it {words}", is_fitted=True, is_single=False)
+        return Fault(mistake, f"{bug.words} {words}", is_fitted=bug is not ANY_FACTOR)
 
     def last_resort(self) -> Fault:
         """What the array alone shows, when no bug gives it."""

@@ -112,15 +112,17 @@ class Precision(NamedTuple):
             places = max(places, min(2, 2 - exponent))
         return 10.0 ** -min(places, self.places)
 
-    def shorten(self, nudge: float, xs: Sequence[float]) -> float:
-        """The one number in `xs`, rounded if `nudge` is ½, or cut off if it is 0."""
-        unit = self.unit(xs[0])
-        return math.copysign((abs(xs[0]) / unit + nudge + 1e-6) // 1 * unit, xs[0])
+    def shorten(self, nudge: float | None, result: tuple[float, float]) -> tuple[float, float]:
+        """A number and its error, after rounding if `nudge` is ½, or cutting off if it is 0.
 
-    def rounding_error(self, x: float) -> float:
-        """The most that rounding `x` or cutting it off can cost: nothing, if it is short."""
+        With None the number stays, and its error grows by what either can cost.
+        """
+        x, error = result
         unit = self.unit(x)
-        return unit if 1e-6 < x / unit % 1 < 1 - 1e-6 else 0.0
+        if nudge is None:
+            is_short = not 1e-6 < x / unit % 1 < 1 - 1e-6
+            return x, error if is_short else error + unit
+        return math.copysign((abs(x) / unit + nudge + 1e-6) // 1 * unit, x), 0.0
 
 
 def _nearly_most(counts: list[int]) -> int:

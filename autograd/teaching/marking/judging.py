@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-import math
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from .figures import Figure, Precision
 from .report import Verdict
-from .scheme import Convention, Estimate, Formula, Functions, Scheme, StepVariant, estimate
+from .scheme import Convention, Estimate, Scheme, StepVariant, estimate
 
-NEARBY, FAR = 3, 40  # how many unwritten steps behind a wrong figure are searched
-LEAST_ODDS = 0.2  # of a variant that is tried in a step that is not nearby
-MANY_SLIPS = 5  # after more than this the search stays nearby, so that nonsense is marked quickly
+MOST_STEPS = 40  # that are searched for the mistake behind one figure
+MANY_SLIPS, FEW_STEPS = 6, 3  # after so many, fewer are, so that nonsense is marked quickly
 MOST_CAUSES = 12
-# Beside 1 for a common mistake: the odds of a step done properly, and of a slip of no known kind.
-ODDS_OF_RIGHT, ODDS_OF_UNKNOWN = 100.0, 0.1
-ODDS_OF_SHORT = 2.0  # of a right figure that is shorter than the rest
-ODDS_OF_EARLIER = 0.4  # of a mistake in an unwritten step, beside the same in the figure's own
-SURE = 0.75  # the share of the odds at which the digits single a mistake out
 
 NOTES = {
     "rounding": "Off by rounding only.",
     "small": "Too small to show at this precision.",
     "short": "It has fewer digits than the sheet is held to.",
-    "working": "Rounding in the unwritten steps might explain it, so show the working.",
+    "working": "Rounding might explain it, so show the working.",
     "zero": "A 0 shows no work.",
     "copy": "The weight has not moved.",
     "blank": "Not answered.",
@@ -35,13 +28,23 @@ NOTES = {
 }
 
 
+class Rounding(NamedTuple):
+    """What becomes of the numbers that a student does not write down."""
+
+    nudge: float | None  # ½ rounds them and 0 cuts them off. None only bounds what either can cost.
+    is_everywhere: bool  # in each term of a sum too; and a written figure may have had more digits
+
+
+ALLOWANCE, DOUBT = Rounding(None, False), Rounding(None, True)
+BY_HAND = [Rounding(nudge, is_everywhere) for is_everywhere in (False, True) for nudge in (0.5, 0)]
+
+
 class Suspect(NamedTuple):
     """A variant that gives the student's figure."""
 
-    odds: float  # the variant's own, times how well it fits
+    rarity: int  # the variant's own, and one more if it is in an earlier step
     step: int
     variant: StepVariant
-    result: Estimate
 
 
 @dataclass
@@ -51,18 +54,13 @@ class Judgement:
     follows_from: Sequence[int] = ()  # questions
     has_credit: bool = False
     suspects: Sequence[Suspect] = ()  # for a slip, the likeliest first
-    odds_of_unknown: float = math.inf
     inherited: float | None = None  # for a slip after another: what the step should then give
 
     @property
     def culprit(self) -> Suspect | None:
-        """The likeliest suspect, if the digits single out its kind of mistake."""
-        total = self.odds_of_unknown + _odds(self.suspects)
-        for first in self.suspects:
-            alike = [s for s in self.suspects if s.variant.mistake == first.variant.mistake]
-            if _odds(alike) > SURE * total:
-                return first
-        return None
+        """The likeliest suspect, unless another kind of mistake is as likely."""
+        kinds = {s.variant.mistake for s in self.suspects if s.rarity == self.suspects[0].rarity}
+        return self.suspects[0] if len(kinds) == 1 else None
 
 
 def judge(
@@ -92,32 +90,45 @@ class Working:
     ) -> None:
         self.scheme, self.figures = scheme, figures
         self.precision, self.convention = precision, convention
-        shorteners = {"rounded": 0.5, "cut off": 0.0}
-        own: Functions = {name: partial(precision.shorten, x) for name, x in shorteners.items()}
-        self.functions = ChainMap(scheme.functions, own)  # writing a variant may add a function
         self.written = {scheme.questions[q].step: q for q in figures}
-        self.known: list[Estimate] = []  # what the student carries on with, at each step
-        self.expected: dict[int, Estimate] = {}  # for each question
-        for step in range(len(scheme.steps)):
-            result = self.redo(step, self.formula(step), self.known)
-            if (q := self.written.get(step)) is not None:
-                self.expected[q], factor = self.as_answer(q, result), convention.factors[q]
-                result = figures[q].value / factor, 0.0, self.unit(q) / abs(factor)
-            self.known.append(result)
-        self.unexplained = {q for q in figures if not self.is_explained(q)}
+        self.known = cache(self._carry_on)
+        self.unexplained = {
+            q for q in figures if not (self.is_exact(q) or self.fits(q, self.expected(q, DOUBT)))
+        }
 
-    def formula(self, step: int) -> Formula:
-        return self.convention.formulas.get(step, self.scheme.steps[step].formula)
+    # Redoing the steps
 
-    def redo(self, step: int, formula: Formula, known: Sequence[Estimate]) -> Estimate:
-        error_of = self.precision.rounding_error
-        value, allowance, doubt = estimate(formula, known, self.functions, error_of)
-        error = 0.0 if step in self.written else error_of(value)
-        return value, allowance + error * self.scheme.steps[step].earns_allowance, doubt + error
+    def _carry_on(self, rounding: Rounding) -> list[Estimate]:
+        """What the student has after each step: their own figure, if they wrote one."""
+        known: list[Estimate] = []
+        for step in range(len(self.scheme.steps)):
+            if (q := self.written.get(step)) is None:
+                known.append(self.redo(step, rounding, known))
+            else:
+                factor, error = self.convention.factors[q], self.unit(q) * rounding.is_everywhere
+                known.append((self.figures[q].value / factor, error / abs(factor)))
+        return known
 
-    def as_answer(self, q: int, result: Estimate) -> Estimate:
-        (value, allowance, doubt), factor = result, self.convention.factors[q]
-        return value * factor, allowance * abs(factor), doubt * abs(factor)
+    def redo(
+        self,
+        step: int,
+        rounding: Rounding,
+        known: Sequence[Estimate],
+        variant: StepVariant | None = None,
+    ) -> Estimate:
+        """A step's result. For one that is written, it is in the form that the question asks."""
+        formula, _, is_rounded = self.scheme.steps[step]
+        formula = variant.formula if variant else self.convention.formulas.get(step, formula)
+        shorten = partial(self.precision.shorten, rounding.nudge)
+        round_term = shorten if rounding.is_everywhere else None
+        value, error = result = estimate(formula, known, self.scheme.functions, round_term)
+        if step in self.written:
+            factor = self.convention.factors[self.written[step]]
+            return value * factor, error * abs(factor)
+        return shorten(result) if is_rounded else result
+
+    def expected(self, q: int, rounding: Rounding) -> Estimate:
+        return self.redo(self.scheme.questions[q].step, rounding, self.known(rounding))
 
     # Comparing one figure
 
@@ -133,6 +144,9 @@ class Working:
         x = self.figures[q].value
         return abs(x - target) <= limit * (1 + 1e-9) + 1e-11 * abs(x)
 
+    def fits(self, q: int, result: Estimate) -> bool:
+        return self.is_within(q, result[0], self.unit(q) + result[1])
+
     def is_near(self, q: int, target: float, limit: float) -> bool:
         """No limit covers a figure that is over two units out, and also a tenth out."""
         x, places, _ = self.figures[q]
@@ -141,176 +155,120 @@ class Working:
 
     def is_exact(self, q: int) -> bool:
         """Whether it is the exact answer, rounded or cut off."""
-        exact, unit = self.convention.exact[q], self.unit(q)
-        is_cut_off = abs(self.figures[q].value) < abs(exact) and self.figures[q].value * exact >= 0
-        return self.is_near(q, exact, 0.999 * unit if is_cut_off else unit / 2)
-
-    def is_explained(self, q: int) -> bool:
-        value, _, doubt = self.expected[q]
-        return self.is_exact(q) or self.is_within(q, value, self.unit(q) + doubt)
+        x, exact = self.figures[q].value, self.convention.exact[q]
+        is_cut_off = abs(x) < abs(exact) and x * exact >= 0
+        return self.is_near(q, exact, self.unit(q) * (0.999 if is_cut_off else 0.5))
 
     def is_allowed(self, q: int) -> bool:
-        value, allowance, _ = self.expected[q]
-        return self.is_near(q, value, self.unit(q) + allowance)
+        """Whether the step is done properly from the student's own figures."""
+        (value, allowance), unit = self.expected(q, ALLOWANCE), self.unit(q)
+        by_hand = (self.precision.shorten(way.nudge, self.expected(q, way)) for way in BY_HAND)
+        return self.is_near(q, value, unit + allowance) or (
+            not self.is_idle(q) and any(self.is_within(q, x, 0.0) for x, _ in by_hand)
+        )
 
     # Going through the sheet
 
     def judgements(self) -> dict[int, Judgement]:
-        marks: dict[int, Judgement] = {}
+        marks, slips = self.unworked(), list[int]()
         causes: list[list[int]] = []  # the slips behind each step
-        slips, unworked, first_unworked = list[int](), self.unworked(), list[int]()
         for step, (_, inputs, _) in enumerate(self.scheme.steps):
             behind = list(dict.fromkeys(q for i in inputs for q in causes[i]))[-MOST_CAUSES:]
             if (q := self.written.get(step)) is not None:
-                if q in unworked:
-                    reason = "copy" if self.figures[q].value else "zero"
-                    mark = Judgement("right", reason)
-                    if self.convention.exact[q] != self.figures[q].value:
-                        mark = Judgement("wrong", reason, first_unworked)
-                        first_unworked = first_unworked or [q]
-                else:
-                    mark = self.judge_figure(q, behind, NEARBY if slips[MANY_SLIPS:] else FAR)
-                mark.inherited = self.expected[q][0] if behind and q not in unworked else None
-                if mark.verdict == "wrong" and not mark.follows_from:
-                    self.join_earlier_slip(q, mark, {i: marks[i] for i in slips[-MOST_CAUSES:]})
-                    slips += [] if mark.follows_from else [q]
+                mark = marks[q] = marks.get(q) or self.judge_figure(q, behind, len(slips))
+                for earlier in slips[-MOST_CAUSES:]:
+                    self.join(q, mark, earlier, marks[earlier])
                 if mark.verdict == "wrong":
                     behind = [*mark.follows_from] or [q]
-                marks[q] = mark
+                    slips += [] if mark.follows_from else [q]
             causes.append(behind)
         return marks
 
-    def unworked(self) -> set[int]:
-        """The figures in each part that is all zeros or copies, unless good work leads up to it."""
-        found = set[int]()
+    def unworked(self) -> dict[int, Judgement]:
+        """Marks for each part that is all zeros or copies, unless good work leads up to it."""
+        found: list[int] = []
         is_trusted = self.precision.is_stated or not all(map(self.is_idle, self.figures))
         for part in range(3):
-            questions = {q for q in self.figures if self.scheme.questions[q].part == part}
-            if not all(map(self.is_idle, questions)):
-                is_trusted = True
-            elif not all(self.is_exact(q) or self.is_allowed(q) for q in questions):
-                is_trusted = False
-            found |= set() if is_trusted else questions
+            own = [q for q in self.figures if self.scheme.questions[q].part == part]
+            is_trusted = not all(map(self.is_idle, own)) or (
+                is_trusted and all(self.is_exact(q) or self.is_allowed(q) for q in own)
+            )
+            found += [] if is_trusted else own
+        wrong = [q for q in found if self.convention.exact[q] != self.figures[q].value]
         # If every one of them is exactly so, there was no other work to do.
-        return (
-            found
-            if any(self.convention.exact[q] != self.figures[q].value for q in found)
-            else set()
-        )
+        marks = {q: Judgement("right", "zero") for q in found if wrong}
+        for q in wrong:
+            reason = "copy" if self.figures[q].value else "zero"
+            marks[q] = Judgement("wrong", reason, [] if q == wrong[0] else wrong[:1])
+        return marks
 
-    def judge_figure(self, q: int, causes: Sequence[int], most_searched: int) -> Judgement:
-        figure, unit, exact = self.figures[q], self.unit(q), self.convention.exact[q]
-        last_place, is_idle = 10.0**-figure.places, self.is_idle(q)
-        passed = Judgement("close", "rounding" if figure.value else "small", has_credit=True)
-        if self.is_within(q, exact, last_place / 2) and (figure.value or not exact):
+    def judge_figure(self, q: int, causes: Sequence[int], n_slips: int) -> Judgement:
+        (x, places, digits), exact = self.figures[q], self.convention.exact[q]
+        unit, last_place, is_work = self.unit(q), 10.0**-places, not self.is_idle(q)
+        passed = Judgement("close", "rounding" if x else "small", has_credit=True)
+        if self.is_within(q, exact, last_place / 2) and (x or not exact):
             passed = Judgement("right", has_credit=True)
-        if self.is_exact(q):
-            return passed
-
-        def by_route(value: float, allowance: float, doubt: float, most: int) -> Judgement | None:
-            if causes and self.is_near(q, exact, min(unit + doubt, 2 * unit)) and not is_idle:
-                return passed  # the slip was not carried this far
-            if causes and self.is_within(q, value, unit + doubt):
-                shows_work = self.is_near(q, value, unit + doubt) and not is_idle
-                return Judgement("wrong", "", causes, shows_work)
-            limit = min(unit + (allowance if is_idle else doubt), most * unit)
-            return passed if self.is_near(q, value, limit) else None
-
-        if mark := by_route(*self.expected[q], 2):
-            return mark
-        # An allowance, or a short figure, passes unless a mistake nearby gives the figure better.
-        value, odds_of_right = self.expected[q][0], 0.0
-        is_short = figure.digits > 1 and last_place > 1.5 * unit and not is_idle
-        is_short = is_short and any(self.is_within(q, x, last_place / 2) for x in (value, exact))
+        value, doubt = self.expected(q, DOUBT)
+        two_units = unit + min(doubt, unit)  # if rounding inside the step can cost the second
+        is_explained = q not in self.unexplained
+        if self.is_exact(q) or (causes and self.is_near(q, exact, two_units) and is_work):
+            return passed  # no slip was carried this far
+        if causes and is_explained:
+            return Judgement("wrong", "", causes, self.is_near(q, value, unit + doubt) and is_work)
         if self.is_allowed(q):
-            odds_of_right = ODDS_OF_RIGHT * self.fit(q, self.expected[q], unit)
-        elif is_short and not self.precision.is_stated:
-            odds_of_right = ODDS_OF_SHORT / last_place
-        found, steps_searched = self.search(q, NEARBY if odds_of_right else most_searched)
-        for way in found:
-            if not way.variant.mistake and (mark := by_route(*way.result, 1)):
-                return mark
-        suspects = [suspect for suspect in found if suspect.variant.mistake]
-        if odds_of_right > _odds(suspects):
             return passed
-        if is_short and self.precision.is_stated:
-            return Judgement("wrong", "short")
-        reason = "copy" if is_idle and figure.value else ""
-        if q not in self.unexplained:  # it may be right, so no mistake is named
-            return Judgement("wrong", reason or "working", suspects=suspects)
-        unknown = ODDS_OF_UNKNOWN * steps_searched / (abs(figure.value) + abs(value) + unit)
-        return Judgement("wrong", reason, (), False, suspects, unknown)
+        is_short = digits > 1 and last_place > 1.5 * unit
+        is_short = is_short and any(self.is_within(q, y, last_place / 2) for y in (value, exact))
+        # A second unit, or a short figure, passes unless a common mistake gives the figure.
+        suspects, is_stated = self.search(q, n_slips), self.precision.is_stated
+        is_doubtful = self.is_near(q, value, two_units) or (is_short and not is_stated)
+        if is_doubtful and is_work and all(suspect.rarity for suspect in suspects):
+            return passed
+        mark = Judgement("wrong", suspects=suspects, inherited=value if causes else None)
+        if is_short and is_stated:
+            mark = Judgement("wrong", "short")
+        elif is_explained:  # it may be right, so no mistake is named
+            mark = Judgement("wrong", "working")
+        mark.reason = "copy" if x and not is_work else mark.reason
+        return mark
 
     # Naming mistakes
 
-    def fit(self, q: int, result: Estimate, unit: float) -> float:
-        """How likely this result is to be written as the figure: a bell curve, cut off."""
-        value, allowance, doubt = result
-        if not self.is_within(q, value, unit + doubt):
-            return 0.0
-        width = 0.6 * unit + 0.3 * allowance + 0.1 * doubt
-        distance = (self.figures[q].value - value) / width
-        return math.exp(-distance * distance / 2) / width / 2.5
-
-    def search(self, q: int, most: int) -> tuple[list[Suspect], int]:
+    def search(self, q: int, n_slips: int) -> list[Suspect]:
         """Try each variant of a step or an unwritten step behind it, alone and throughout."""
-        steps, unit = self.scheme.steps, self.unit(q)
-        region = [last := self.scheme.questions[q].step]
+        steps, known, last = self.scheme.steps, self.known(DOUBT), self.scheme.questions[q].step
+        most = MOST_STEPS if n_slips < MANY_SLIPS else FEW_STEPS
+        region, trials, alike = [last], [], defaultdict[str, dict[int, StepVariant]](dict)
         for step in region:  # grows as we go
             for i in steps[step].inputs:
-                is_open = steps[i].formula != self.known[i][0] or steps[i].earns_allowance
-                if len(region) < most and is_open and not (i in self.written or i in region):
+                is_worked = steps[i].inputs or steps[i].is_rounded  # and not given
+                if len(region) < most and is_worked and not (i in self.written or i in region):
                     region.append(i)
-        habits: dict[str, dict[int, StepVariant]] = defaultdict(dict)
-        trials = []
-        for step in region:
             for variant in self.scheme.variants(step):
-                habits[variant.habit].setdefault(step, variant)
-                if variant.odds > LEAST_ODDS or step in region[:NEARBY]:
-                    trials.append({step: variant})
-        trials += [changes for changes in habits.values() if len(changes) > 1]
-        found, known, in_order = [], [*self.known], sorted(region)
-        for changes in trials:
-            changed = set[int]()
-            for step in in_order:
-                if step in changes or not changed.isdisjoint(steps[step].inputs):
-                    formula = changes[step].formula if step in changes else self.formula(step)
-                    known[step] = self.redo(step, formula, known)
-                    changed.add(step)
-            result = self.as_answer(q, known[last])
-            is_different = last in changed and not abs(result[0] - self.expected[q][0]) < unit / 100
-            if is_different and (fit := self.fit(q, result, unit)) > 0:
-                step, variant = next(iter(changes.items()))
-                odds = variant.odds * fit * (1.0 if step == last else ODDS_OF_EARLIER)
-                found.append(Suspect(odds, step, variant, result))
-            for step in changed:
-                known[step] = self.known[step]
-        count = sum(steps[step].earns_allowance for step in region)
-        return sorted(found, key=lambda suspect: -suspect.odds), max(count, 1)
+                trials.append({step: variant})
+                alike[variant.identity].setdefault(step, variant)
+        # The more is tried, the more digits a fit must have, or it may be chance. After a slip,
+        # the unwritten steps may not be what we take them for, so it must have more still.
+        size = abs(x := self.figures[q].value) + abs(self.expected(q, DOUBT)[0])
+        room = size / (2.5 * len(region) * max(1, n_slips * len(region) ** 0.5))
+        found, tried = [], [*known]
+        for changes in trials + [changes for changes in alike.values() if len(changes) > 1]:
+            for step in sorted(region):
+                tried[step] = known[step]
+                if step in changes or any(tried[i] is not known[i] for i in steps[step].inputs):
+                    tried[step] = self.redo(step, DOUBT, tried, changes.get(step))
+            step, variant = next(iter(changes.items()))
+            rarity, miss = (
+                variant.rarity + (step != last),
+                max(self.unit(q), abs(x - tried[last][0])),
+            )
+            if self.fits(q, tried[last]) and 2**rarity * miss < room:
+                found.append(Suspect(rarity, step, variant))
+        return sorted(found, key=lambda suspect: suspect.rarity)
 
-    def join_earlier_slip(self, q: int, mark: Judgement, slips: Mapping[int, Judgement]) -> None:
+    def join(self, q: int, mark: Judgement, earlier: int, first: Judgement) -> None:
         """If one mistake accounts for this slip and an earlier one, they are one slip."""
-        for earlier, first in slips.items():
-            if (again := _shared(mark, first)) and (before := _shared(first, mark)):
-                first.suspects = before
-                if mark.odds_of_unknown < math.inf:
-                    chance = mark.odds_of_unknown / _odds(again)
-                    first.odds_of_unknown = min(first.odds_of_unknown, chance * _odds(before))
-                mark.has_credit = bool(first.culprit) and not self.is_idle(q)
-                mark.follows_from, mark.suspects, mark.reason = (
-                    [earlier],
-                    (),
-                    mark.reason * self.is_idle(q),
-                )
-                return
-
-
-def _shared(mark: Judgement, other: Judgement) -> list[Suspect]:
-    """Those of a slip's suspects that the other has too, unless they are far from its likeliest."""
-    habits = {suspect.variant.habit for suspect in other.suspects}
-    shared = [suspect for suspect in mark.suspects if suspect.variant.habit in habits]
-    return shared if 10 * _odds(shared) > _odds(mark.suspects) else []
-
-
-def _odds(suspects: Sequence[Suspect]) -> float:
-    return sum(suspect.odds for suspect in suspects)
+        own = {suspect.variant.identity for suspect in mark.suspects}
+        if shared := [suspect for suspect in first.suspects if suspect.variant.identity in own]:
+            first.suspects, mark.suspects, mark.follows_from = shared, (), [earlier]
+            mark.has_credit = bool(first.culprit) and not self.is_idle(q)

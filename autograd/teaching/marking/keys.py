@@ -4,14 +4,25 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import defaultdict
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ...engine import Value
+from ...value.typeset import Typeset, with_typeset
 from ..model.forms import OF_LOGITS
 from ..model.formulas import Formulas, Site
 from ..model.graph import Graph, name_of
-from ..notation.expressions import Variable
+from ..notation.expressions import (
+    Expression,
+    Variable,
+    evaluate,
+    minus,
+    over,
+    plus,
+    simplify,
+    times,
+)
 from ..notation.names import Name, shown
 
 
@@ -22,10 +33,10 @@ class Question(NamedTuple):
     through other stops, and a "slope" is a part of that. No key asks for those two.
     """
 
-    kind: Literal["value", "probability", "derivative", "δ", "direct", "slope", "change", "updated"]
+    kind: Literal["value", "symbol", "derivative", "δ", "direct", "slope", "change", "updated"]
     node: Value
     top: Value | None = None
-    symbol: Name | None = None  # of a probability that no node holds
+    symbol: Variable | None = None  # that no node holds: a probability, or a derivative with one
 
 
 class Keys:
@@ -46,27 +57,64 @@ class Keys:
             return derivative
         if name.startswith("new "):
             return Question("updated", self._weight(name[4:]))
-        if name.startswith("p") and (symbol := self.symbols.get(_level(name))):
-            return Question("probability", symbol.node, symbol=symbol.name)
-        if name.startswith("δ") and " = " in name:  # as a worksheet prints it
-            return self.read(name.partition(" = ")[0])
-        if (delta := re.sub("^delta", "δ", name)).startswith("δ") and delta in self._deltas:
-            return Question("δ", self._deltas[delta], self.graph.result)
+        if name.startswith("p") and _level(name) in self.symbols:
+            site, k = self.symbols[_level(name)][0]
+            return Question("symbol", site.node, symbol=site.p(k))
         if name.endswith(("+", "⁺", "'", "′", "’")):
             return Question("updated", self._weight(name[:-1]))
         if name.startswith(("Δ", "∆")):
             return Question("change", self._weight(name[1:]))
-        if name.startswith("δ"):
-            return Question("δ", self._sum_of_unit(name[1:]), self.graph.result)
+        if delta := re.match("(?s)(?:δ|delta)(.*?)( = .*)?$", name):  # a worksheet prints δ = ∂L/∂z
+            return Question("δ", self._sum_of_unit(delta[1]), self.graph.result)
         return Question("value", self._find(name))
 
     @cached_property
-    def symbols(self) -> dict[str, Variable]:
-        """The probabilities inside softmaxes and cross-entropies, as `explain` names them."""
+    def symbols(self) -> dict[str, list[tuple[Site, int]]]:
+        """The probabilities inside softmaxes and cross-entropies, as `explain` names them.
+
+        Each has the nodes that use it, and its class.
+        """
         formulas = Formulas(self.graph, (), most_exps=len(self.graph.nodes))
         sites = [Site(formulas, node) for node in self.graph.nodes if name_of(node) in OF_LOGITS]
-        found = [site.p(k) for site in sites for k in range(site.n_logits)]
-        return {p.name.plain: p for p in found if isinstance(p, Variable)}
+        found = defaultdict(list)
+        for site in sites:
+            for k in range(site.n_logits):
+                found[site.p(k).name.plain].append((site, k))
+        return dict(found)
+
+    def _with_probability(self, top: str, bottom: str) -> Question | None:
+        """∂L/∂p and ∂p/∂z, the two factors into which `explain` splits p − t."""
+        graph, slope = self.graph, list[Expression]()
+        if self.known.get(top) is graph.result and bottom in self.symbols:
+            for site, k in self.symbols[bottom]:
+                users = graph.users[site.node]
+                if k != site.chosen or name_of(site.node) == "logsumexp":
+                    continue
+                if name_of(site.node) == "cross_entropy":
+                    slope.append(over(-graph.gradients[site.node], site.p(k)))
+                elif list(map(name_of, users)) == ["log"]:
+                    slope.append(over(graph.gradients[users[0]], site.p(k)))
+                else:
+                    slope.append(graph.gradients[site.node])
+        elif top in self.symbols and bottom in self.known:
+            site, k = self.symbols[top][0]
+            for j, logit in enumerate(site.logits.operands):
+                dz = (
+                    graph.gradients_of(logit)[self.known[bottom]]
+                    if isinstance(logit, Value)
+                    else 0.0
+                )
+                slope.append(times(dz, site.p(k), minus(float(j == k), site.p(j))))
+        else:
+            return None
+        label, formula = f"∂{top}/∂{bottom}", simplify(plus(*slope))
+        name, value = (
+            Name(with_typeset(label, Typeset(label))),
+            evaluate(formula, lambda x: x.value),
+        )
+        return Question(
+            "symbol", site.node, site.node, Variable(name, value, site.node, lambda: formula)
+        )
 
     def _derivative(self, key: str) -> Question | None:
         if not (key := key.lstrip()).startswith(("d", "∂")):
@@ -81,19 +129,17 @@ class Keys:
             raise ValueError(f"{shown(key)!r} can be read two ways; put its labels in brackets")
         if not readings:
             return None
+        if not known and (found := self._with_probability(*map(_level, readings[0]))):
+            return found
         top, bottom = map(self._find, (known or readings)[0])
         return Question("derivative", bottom, top)
 
-    @cached_property
-    def _deltas(self) -> dict[str, Value]:
-        names = {node: self.graph.name(node).delta() for node in self.graph.nodes if node.label}
-        as_shown = {name.text: node for node, name in names.items()}
-        return as_shown | {name.plain: node for node, name in names.items()}
-
     def _sum_of_unit(self, unit: str) -> Value:
-        """For a δ that is spelt a little otherwise: δ_20, δo1, δs, δ(s)."""
-        unit = _level(self._bare(unit.strip("_[]")))
-        spellings = [start + unit for start in ("z", "z_", "net_", "")]
+        """For a δ, however it is spelt: δ20, δ_20, δ²₁, δo1, δ[s]."""
+        is_whole_name = unit.startswith("[") and self._bare(unit[1:-1]) in self.known
+        unit = unit[1:-1] if is_whole_name else self._bare(unit.strip("_[]"))
+        starts = [""] if is_whole_name else ["z", "z_", "net", "net_", ""]
+        spellings = [self._bare(start + unit) for start in starts]
         return self._find(next((name for name in spellings if name in self.known), spellings[0]))
 
     def _weight(self, name: str) -> Value:

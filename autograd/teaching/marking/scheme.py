@@ -2,37 +2,38 @@
 
 A scheme is plain data, so a worksheet's page can mark by it too. `scheme_writer.py` makes one from
 a graph, and `judging.py` marks by it. The page's `marker.js` mirrors this file, `judging.py` and
-`figures.read`, function for function.
+`read_figure`, function for function.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .catalogue import Mistake
 
 # A number, ("step", 3) for the result of a step, or (function, *arguments).
 Formula = float | tuple[Any, ...]
-Functions = MutableMapping[str, Callable[[Sequence[float]], float]]
+Functions = dict[str, Callable[[Sequence[float]], float]]
+Estimate = tuple[float, float]  # a number, and the most that rounding can have moved it
 
 
 class SchemeStep(NamedTuple):
     formula: Formula  # in earlier steps
     inputs: Sequence[int]  # those steps
-    earns_allowance: bool  # a student may well round its result without writing it down
+    is_rounded: bool  # a student may well round its result without writing it down
 
 
 class StepVariant(NamedTuple):
     """One step, as someone who makes a known mistake would work it."""
 
-    mistake: Mistake | None  # None for another right way
-    odds: float  # 1 for a common mistake
-    habit: str  # equal wherever the same mistake is made
+    mistake: Mistake
+    rarity: int  # 0 for a common mistake
     words: str  # with %s for the name of each step that it is `about`
-    about: Sequence[int]
     formula: Formula
+    about: Sequence[int] = ()
+    identity: str = ""  # equal wherever the same mistake is made
 
 
 class Asked(NamedTuple):
@@ -59,51 +60,35 @@ class Scheme(NamedTuple):
     functions: Functions  # all but "step", "sum" and "product"
 
 
-# A number and two bounds on its error. The allowance is what rounding the unwritten steps can cost.
-# The doubt is wider: it takes every operation to be rounded, and every written figure too.
-Estimate = tuple[float, float, float]
-
-
 def estimate(
     formula: Formula,
     known: Sequence[Estimate],
     functions: Functions,
-    rounding_error: Callable[[float], float],
+    round_term: Callable[[Estimate], Estimate] | None = None,
 ) -> Estimate:
     """Work a formula out from the steps that are known.
 
-    >>> estimate(("product", 2.0, ("step", 0)), [(0.5, 0.0, 0.01)], {}, lambda x: 0.0)
-    (1.0, 0.0, 0.02)
+    >>> estimate(("product", 2.0, ("step", 0)), [(0.5, 0.01)], {})
+    (1.0, 0.02)
     """
     if not isinstance(formula, tuple):
-        return formula, 0.0, 0.0
-    if (name := formula[0]) == "step":
+        return formula, 0.0
+    name, *arguments = formula
+    if name == "step":
         return known[int(formula[1])]
-    parts = []
-    for part in formula[1:]:
-        x, allowance, doubt = estimate(part, known, functions, rounding_error)
-        is_computed = isinstance(part, tuple) and part[0] != "step"
-        parts.append((x, allowance, doubt + rounding_error(x) if is_computed else doubt))
+    parts = [estimate(part, known, functions, round_term) for part in arguments]
     if name == "product":
-        value, allowance, doubt = 1.0, 0.0, 0.0
-        for x, x_allowance, x_doubt in parts:
-            allowance = abs(value) * x_allowance + (abs(x) + x_allowance) * allowance
-            doubt = abs(value) * x_doubt + (abs(x) + x_doubt) * doubt
-            value *= x
-        return value, allowance, doubt
-    xs, allowances, doubts = zip((0.0, 0.0, 0.0), *parts)
+        value, error = 1.0, 0.0
+        for x, x_error in parts:
+            value, error = value * x, abs(value) * x_error + (abs(x) + x_error) * error
+        return value, error
     if name == "sum":
+        xs, errors = zip((0.0, 0.0), *(map(round_term, parts) if round_term else parts))
         is_noise = abs(value := sum(xs)) < 1e-15 * sum(map(abs, xs))  # as in 0.1 + 0.2 − 0.3
-        return 0.0 if is_noise else value, sum(allowances), sum(doubts)
-    function, xs = functions[name], xs[1:]
-    value = function(xs)
-
-    def spread(errors: Sequence[float]) -> float:
-        total = 0.0
-        for i, error in enumerate(errors):
-            moved = [[*xs[:i], xs[i] + shift, *xs[i + 1 :]] for shift in (error, -error) if error]
-            gaps = [abs(function(arguments) - value) for arguments in moved]
-            total += max(filter(math.isfinite, gaps), default=0.0)
-        return total
-
-    return value, spread(allowances[1:]), spread(doubts[1:])
+        return 0.0 if is_noise else value, sum(errors)
+    function, xs = functions[name], tuple(x for x, _ in parts)
+    value, error = function(xs), 0.0
+    for i, (x, shift) in enumerate(parts):
+        ends = [function((*xs[:i], end, *xs[i + 1 :])) for end in (x - shift, x + shift) if shift]
+        error += max([abs(end - value) for end in ends if math.isfinite(end)], default=0.0)
+    return value, error

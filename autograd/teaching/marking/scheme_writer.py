@@ -30,7 +30,7 @@ from ..notation.names import Name
 from .keys import Keys, Question
 from .scheme import Asked, Convention, Estimate, Formula, SchemeStep, estimate
 
-_PARTS = {"value": 0, "probability": 0, "derivative": 1, "δ": 1, "change": 2, "updated": 2}
+_UPDATES = "change", "updated"
 _SUMS = "add", "subtract", "sum"
 
 
@@ -69,7 +69,7 @@ class SchemeWriter:
         self.formulas = Formulas(graph, in_use, most_exps=len(graph.nodes))
         for node in filter(in_use.__contains__, graph.nodes):
             self._write_value(node)
-        self._write_derivatives([q for q in questions if _PARTS[q.kind]])
+        self._write_derivatives([q for q in questions if q.kind not in ("value", "symbol")])
         taken = set[int]()
         self.questions = [self._ask(question, taken) for question in questions]
         self.signs = [graph.delta_sign if q.kind == "δ" else 1.0 for q in questions]
@@ -78,20 +78,20 @@ class SchemeWriter:
     # Steps
 
     def add(
-        self, meaning: Question, formula: Formula, earns: bool, exact: float | None = None
+        self, meaning: Question, formula: Formula, is_rounded: bool, exact: float | None = None
     ) -> int:
         """`exact` is given where the textbook's formula would lose digits, as σ′(40) does."""
-        value, noise, _ = self.work_out(formula)
+        value, noise = self.work_out(formula)
         if exact is None:
             exact = 0.0 if abs(value) < noise < 1e-12 else value  # as cos(π/2) is
-        self.exact.append((exact, 4e-16 * abs(exact), 0.0))
-        self.steps.append(SchemeStep(formula, inputs_of(formula), earns))
+        self.exact.append((exact, 4e-16 * abs(exact)))
+        self.steps.append(SchemeStep(formula, inputs_of(formula), is_rounded))
         self.meanings.append(meaning)
         self.step_of[meaning] = len(self.steps) - 1
         return len(self.steps) - 1
 
     def work_out(self, formula: Formula) -> Estimate:
-        return estimate(formula, self.exact, self.functions, lambda x: 0.0)
+        return estimate(formula, self.exact, self.functions)
 
     def encode(self, expression: Expression) -> Formula:
         """An expression as plain data. Parts that hold only numbers are worked out."""
@@ -115,7 +115,7 @@ class SchemeWriter:
         if variable.name not in self._by_name:  # a symbol that no node has: p, or the target t
             if (definition := variable.define and variable.define()) is None:
                 return variable.value
-            meaning = Question("probability", variable.node, symbol=variable.name)
+            meaning = Question("symbol", variable.node, symbol=variable)
             step = self.add(meaning, self.encode(definition), True, variable.value)
             self._by_name[variable.name] = step
         step = self._by_name[variable.name]
@@ -149,8 +149,10 @@ class SchemeWriter:
         formula = graph.value(node) if definition is None else self.encode(definition)
         # The terms of a sum earn no allowance, so a written step is held to about a unit.
         is_term = node not in self.stops and all(name_of(u) in _SUMS for u in graph.users[node])
-        earns, exact = bool(node.op) and not is_term, None if is_plain else graph.value(node)
-        self._by_name[graph.name(node)] = self.add(Question("value", node), formula, earns, exact)
+        is_rounded, exact = bool(node.op) and not is_term, None if is_plain else graph.value(node)
+        self._by_name[graph.name(node)] = self.add(
+            Question("value", node), formula, is_rounded, exact
+        )
 
     def _write_slopes(self, node: Value, places: list[int]) -> Iterator[int]:
         assert node.op
@@ -171,19 +173,19 @@ class SchemeWriter:
 
     def _write_chain(self, meaning: Question, terms: list[tuple[int, ...]]) -> int:
         """The chain rule: a sum of products of earlier steps."""
-        earns = meaning.kind != "slope"
+        is_rounded = meaning.kind != "slope"
         if len(terms) == 1 == len(terms[0]):  # one step, under another name
             step = self.step_of[meaning] = terms[0][0]
             self.meanings[step] = meaning
-            self.steps[step] = self.steps[step]._replace(earns_allowance=earns)
+            self.steps[step] = self.steps[step]._replace(is_rounded=is_rounded)
             return step
         products = [
             ("product", *[("step", i) for i in t]) if t[1:] else ("step", *t) for t in terms
         ]
         formula = products[0] if len(terms) == 1 else ("sum", *products)
-        step = self.add(meaning, formula, earns)
+        step = self.add(meaning, formula, is_rounded)
         if math.isnan(self.exact[step][0]) and meaning.kind == "derivative":  # 0 × ∞
-            self.exact[step] = self._gradients_of(meaning.top)[meaning.node], 0.0, 0.0
+            self.exact[step] = self._gradients_of(meaning.top)[meaning.node], 0.0
         return step
 
     # Derivatives
@@ -194,25 +196,16 @@ class SchemeWriter:
         ]
         self.paths = Paths(self.graph, [q.node for q in pairs], stops=self.stops)
         self._gradients_of, self.direct = cache(self.graph.gradients_of), cache(self._write_direct)
-        # Many derivatives in one variable are worked forward from it, and those of one node back.
-        bottoms = Counter(q.node for q in pairs if q.top is not self.y)
-        tops, backward = Counter(q.top for q in pairs), defaultdict(list)
+        # The derivatives of y are worked back from it, and any other forward from its variable.
         for pair in pairs:
             _, node, top, _ = pair
-            if top is None or top.order <= node.order or top not in self.paths.parents:
+            if top is self.y or top not in self.paths.parents or pair in self.step_of:
                 continue
-            if top is self.y:
-                backward[top].append(node)
-            elif pair in self.step_of:
-                continue
-            elif node in self.direct(top) and not self.paths.has_detour(top, node):
+            if node in self.direct(top) and not self.paths.has_detour(top, node):
                 self._write_chain(pair, [(self.direct(top)[node],)])
-            elif bottoms[node] < tops[top]:
-                backward[top].append(node)
-            else:
+            elif top.order > node.order:
                 self._work_forward(node)
-        for top, nodes in backward.items():
-            self._work_back(top, nodes)
+        self._work_back([pair.node for pair in pairs if pair.top is self.y])
         for pair in pairs:
             if pair not in self.step_of:  # no path joins the two
                 self.add(pair, float(pair.top is pair.node), False)
@@ -235,11 +228,11 @@ class SchemeWriter:
             for node, terms in arriving.items()
         }
 
-    def _work_back(self, top: Value, bottoms: list[Value]) -> None:
-        paths, so_far = Paths(self.graph, bottoms, top, self.stops), {top: tuple[int, ...]()}
+    def _work_back(self, bottoms: list[Value]) -> None:
+        paths, so_far = Paths(self.graph, bottoms, stops=self.stops), {self.y: tuple[int, ...]()}
         nodes = [node for node in paths.nodes[:-1] if node in paths.stops]
         for node in sorted(nodes, key=lambda n: -n.order if n.op else n.order):  # the leaves last
-            meaning = Question("derivative", node, top)
+            meaning = Question("derivative", node, self.y)
             terms = [(*so_far[user], self.direct(user)[node]) for user in paths.above(node)]
             earlier, step = self.step_of.get(meaning), self._write_chain(meaning, terms)
             so_far[node] = (step,)
@@ -259,15 +252,15 @@ class SchemeWriter:
 
     def _ask(self, question: Question, taken: set[int]) -> Asked:
         node, kind, idle = question.node, question.kind, 0.0
+        part = 2 if kind in _UPDATES else int(question.top is not None)
         if kind == "value":
             self.graph.only_value(node)
-        elif kind == "probability":
-            assert question.symbol
-            self._refer_to(self.keys.symbols[question.symbol.plain])
-            question = self.meanings[self._by_name[question.symbol]]
+        elif symbol := question.symbol:
+            self._refer_to(symbol)
+            question = self.meanings[self._by_name[symbol.name]]
         elif kind == "δ":
             question = question._replace(kind="derivative")
-        elif kind != "derivative":
+        elif kind in _UPDATES:
             change = Question("change", node)
             if change not in self.step_of:
                 gradient = "step", self.step_of[Question("derivative", node, self.y)]
@@ -279,7 +272,7 @@ class SchemeWriter:
             copy = self.add(question, ("step", step), False)
             self.step_of[question], step = step, copy
         taken.add(step)
-        return Asked(step, _PARTS[kind], idle)
+        return Asked(step, part, idle)
 
     # Conventions
 
@@ -288,7 +281,7 @@ class SchemeWriter:
         return find_neurons(self.graph)
 
     def conventions(self) -> list[Convention]:
-        """Each combination of a sign for δ, a scale for it, and a choice of slope at kinks."""
+        """Each combination of a sign for δ, a scale for it, and a choice of formulas."""
         is_delta = [q.kind == "δ" for q in self._asked]
         signs, scales = [("", 1.0)], [("", [1.0] * len(is_delta))]
         if any(is_delta):
@@ -307,7 +300,7 @@ class SchemeWriter:
                 scales.append((remark, [float(count if x else 1) for x in scaled]))
         found = []
         for (first, sign_factor), (second, factors), (third, formulas) in itertools.product(
-            signs, scales, self._kinks()
+            signs, scales, self._other_formulas()
         ):
             factors = [
                 x * own * (sign_factor if d else 1)
@@ -316,15 +309,15 @@ class SchemeWriter:
             results = [*self.exact]
             for i in range(min(formulas, default=len(results)), len(results)):
                 results[i] = estimate(
-                    formulas.get(i, self.steps[i].formula), results, self.functions, lambda x: 0.0
+                    formulas.get(i, self.steps[i].formula), results, self.functions
                 )
             exact = [x * results[q.step][0] + 0.0 for x, q in zip(factors, self.questions)]
             remark = " ".join(filter(None, [first, second, third]))
             found.append(Convention(remark, 2 if first or second else 0, factors, exact, formulas))
         return found
 
-    def _kinks(self) -> list[tuple[str, dict[int, Formula]]]:
-        """The engine's own slopes; then all to the first operand that ties, or all to the last."""
+    def _other_formulas(self) -> list[tuple[str, dict[int, Formula]]]:
+        """None; a tie's gradient sent to its first operand, or its last; and working forward."""
         first: dict[int, Formula] = {}
         last: dict[int, Formula] = {}
         for step, (node, place) in self.slopes.items():
@@ -334,7 +327,8 @@ class SchemeWriter:
                 if len(tied := [i for i, x in enumerate(operands) if abs(x - value) < 1e-14]) > 1:
                     first[step], last[step] = float(place == tied[0]), float(place == tied[-1])
         remark = "At a tie or a kink, the gradient is sent one way only, which is as good as any."
-        return [("", {}), *[(remark, formulas) for formulas in (first, last) if formulas]]
+        ways = (remark, first), (remark, last), ("", self.other_ways)
+        return [("", {}), *[way for way in ways if way[1]]]
 
 
 def inputs_of(formula: Formula) -> list[int]:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ... import operations as ops
@@ -17,8 +16,7 @@ from ..model.graph import Graph
 from ..notation import expressions as ex
 from ..notation.expressions import Expression
 from ..notation.names import number
-from ..notation.printing import write
-from .catalogue import ACTIVATIONS, Mistake, activation_slope, wrong_slopes
+from .catalogue import ACTIVATIONS, Mistake, activation_slope, looks_like, one_change, wrong_slopes
 
 Engine = Callable[[float], Any]  # the learner's class
 Point = dict[str, float]
@@ -114,8 +112,8 @@ def suggest_formula(trials: Sequence[Trial], name: str) -> tuple[Mistake | None,
         slopes = list(map(ex.simplify, formulas.slopes(node, range(len(operands)))[0]))
         right = activation_slope(op.name, operands[0], value) if op is ops.relu else slopes[place]
         guesses = [(x.mistake, x.formula) for x in wrong_slopes(op.name, site, place, right)]
-        guesses += [("sign", ex.negative(right)), *(("wrong operand", x) for x in slopes)]
-    guesses += _one_change(right, [*operands, value])
+        operands = slopes + operands
+    guesses += one_change(right, [*operands, value])
     guesses += [("scale", ex.times(trials[0].found[name] / trials[0].right[name], right))]
     guesses += [("wrong formula", ex.plus(right, 1.0))]  # the result's gradient is added to it
 
@@ -126,26 +124,6 @@ def suggest_formula(trials: Sequence[Trial], name: str) -> tuple[Mistake | None,
 
     for mistake, formula in guesses:
         if all(fits(formula, trial) for trial in trials):
-            yours, ours = (write(ex.simplify(x)).plain for x in (formula, right))
             what = f"slope in {name}" if name else "value"
-            return mistake, f"Your {what} looks like {yours}, and should be {ours}."
+            return mistake, f"Your {what} {looks_like(formula, right)}."
     return None, ""
-
-
-def _one_change(
-    formula: Expression, others: Sequence[Expression]
-) -> Iterator[tuple[Mistake, Expression]]:
-    """The formula with one part of it negated, left out, off by 1, or swapped for another."""
-    yield "sign", ex.negative(formula)
-    yield "missing factor", 1.0
-    for other in others:
-        yield "wrong operand", other
-    if isinstance(formula, float):
-        yield from (("wrong formula", formula + step) for step in (1, -1, 2))
-    if isinstance(formula, ex.Product):
-        yield "missing factor", replace(formula, coefficient=1.0)
-    parts = ex.subexpressions(formula)
-    for i, part in enumerate(parts):
-        for mistake, changed in _one_change(part, others):
-            kind = mistake if isinstance(formula, ex.Product) else "wrong formula"
-            yield kind, ex.with_parts(formula, (*parts[:i], changed, *parts[i + 1 :]))

@@ -11,6 +11,7 @@ from ..notation.expressions import Expression
 from ..notation.names import Name
 from ..notation.printing import write, write_factor
 from ..notation.text import Text
+from .keys import Question
 from .scheme import Formula
 from .scheme_writer import SchemeWriter
 
@@ -32,7 +33,7 @@ class Wording:
         """Such as a20, ∂L/∂a20 or new w. A step between two stops goes by its formula."""
         kind, node, top, symbol = self.writer.meanings[step]
         if symbol:
-            return text.name(symbol)
+            return text.name(symbol.name)
         if kind == "value" and node not in self.writer.stops:
             definition = self.formulas.definition(node)
             return self.number(step) if definition is None else write_factor(definition)
@@ -53,8 +54,7 @@ class Wording:
         """A value or a local derivative, in the names of the stops."""
         kind, node, top, symbol = self.writer.meanings[step]
         if symbol:
-            define = self.writer.keys.symbols[symbol.plain].define
-            return define() if define else None
+            return symbol.define() if symbol.define else None
         if top is None:
             return self.formulas.definition(node) if kind == "value" else None
         paths = self.writer.paths
@@ -63,32 +63,34 @@ class Wording:
             return self.formulas.step(paths, top, node)[0]
         return None
 
-    def rule(self, step: int) -> Text | None:
-        """The right-hand side of a step's equation, if it has one that is short enough to help."""
-        kind, node, _, _ = self.writer.meanings[step]
-        formula = self.writer.steps[step].formula
+    def rule(
+        self, step: int, show: Callable[[int], Text] | None = None, times: Text = text.DOT
+    ) -> Text | None:
+        """The right-hand side of a step's equation, if it has one that is short enough to help.
+
+        In a chain rule or an update, `show` writes each earlier step. By default it is named.
+        """
+        writer, show = self.writer, show or self.name
+        (kind, node, _, _), formula = writer.meanings[step], writer.steps[step].formula
         if (expression := self.expression(step)) is not None:
             return write(expression)
         if kind in ("change", "updated"):
-            gradient = text.PARTIAL.fill(self.node(self.graph.result), self.node(node))
-            return self.update(step, self.node(node), gradient)
-        if kind == "derivative" and isinstance(formula, tuple) and step not in self.writer.slopes:
-            return self.chain(formula, self.name)
-        return None
+            gradient = show(writer.step_of[Question("derivative", node, writer.y)])
+            change = text.TIMES.join([text.number(writer.lr or 0.0, 10), gradient])
+            weight = show(writer.step_of[Question("value", node)])
+            return (
+                text.NEGATIVE.fill(change)
+                if kind == "change"
+                else text.MINUS.join([weight, change])
+            )
+        is_chain = kind == "derivative" and isinstance(formula, tuple) and step not in writer.slopes
+        return _chain(formula, show, times) if is_chain else None
 
-    def update(self, step: int, weight: Text, gradient: Text) -> Text:
-        change = text.TIMES.join([text.number(self.writer.lr or 0.0, 10), gradient])
-        is_change = self.writer.meanings[step].kind == "change"
-        return text.NEGATIVE.fill(change) if is_change else text.MINUS.join([weight, change])
 
-    def chain(
-        self, formula: Formula, factor: Callable[[int], Text], times: Text = text.DOT
-    ) -> Text:
-        """A sum of products of steps, with each step written by `factor`."""
-        assert isinstance(formula, tuple)
-        name, *parts = formula
-        if name == "step":
-            return factor(parts[0])
-        return (text.PLUS if name == "sum" else times).join(
-            self.chain(x, factor, times) for x in parts
-        )
+def _chain(formula: Formula, show: Callable[[int], Text], times: Text) -> Text:
+    """A sum of products of steps."""
+    assert isinstance(formula, tuple)
+    name, *parts = formula
+    if name == "step":
+        return show(parts[0])
+    return (text.PLUS if name == "sum" else times).join(_chain(x, show, times) for x in parts)

@@ -161,7 +161,7 @@ class Site:
             return forms.applied(node.op, [self.x(0)])
         return formulas.variable(node, formulas.graph.value(node))
 
-    def p(self, k: int) -> Expression:
+    def p(self, k: int) -> Variable:
         """The name of the graph's own node for this probability, or else one made up."""
         formulas, logit, value = self.formulas, self.node.operands[k], self.logits.probabilities[k]
         for user in [self.node, *(formulas.graph.users[logit] if isinstance(logit, Value) else [])]:

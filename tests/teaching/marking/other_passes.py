@@ -175,7 +175,7 @@ def autoencoder(bug, seed):
     return loss, params, {"W": dW, "b": inner.sum(1)[:, None], "c": out.sum(1)[:, None]}
 
 
-HELD_OUT = {
+KINDS |= {
     "log p for p": ("wrong operand", embedded, {}),
     "softmax of the softmax": ("wrong formula", embedded, {}),
     "targets left out": ("missing term", embedded, {}),
@@ -193,6 +193,100 @@ HELD_OUT = {
     "second term left out": ("missing term", autoencoder, {}),
     "1 + tanh²": ("wrong formula", autoencoder, {}),
     "one use of a tied matrix": ("missing term", autoencoder, {}),
+}
+
+
+def multilabel(bug, seed):
+    """Two hidden layers, a sigmoid and then a tanh, and several yes-or-no outputs."""
+    rng = np.random.default_rng(seed)
+    X, T = rng.normal(size=(8, 3)), 1.0 * (rng.random((8, 2)) < 0.5)
+    shapes = {"U": (3, 4), "a": (4,), "V": (4, 4), "b": (4,), "W": (4, 2), "c": (2,)}
+    p = {key: rng.normal(size=shape) * 0.8 for key, shape in shapes.items()}
+
+    def forward(p):
+        g = sigmoid(X @ p["U"] + p["a"])
+        h = np.tanh(g @ p["V"] + p["b"])
+        return g, h, sigmoid(h @ p["W"] + p["c"])
+
+    def loss(p):
+        y = forward(p)[2]
+        return -np.mean(np.log(T * y + (1 - T) * (1 - y))) + 0.04 * np.sum(p["V"] ** 2)
+
+    g, h, y = forward(p)
+    d3 = {"p + t": y + T, "predictions rounded": np.round(y) - T, "p alone negated": -y - T}
+    d3 = d3.get(bug, y - T) / (8 if bug == "mean over rows only" else 16)
+    slope = {
+        "1 − tanh": 1 - h,
+        "tanh² alone": h**2,
+        "(1 − tanh)²": (1 - h) ** 2,
+        "tanh² − 1": h**2 - 1,
+    }
+    d2 = d3 @ p["W"].T * slope.get(bug, 1 - h**2)
+    slope = {"a·(1 + a)": g * (1 + g), "next layer's slope": 1 - h**2, "tanh's for σ": 1 - g**2}
+    back = {"V for V.T": p["V"], "V stepped first": (p["V"] - 0.2 * (g.T @ d2 + 0.08 * p["V"])).T}
+    d1 = d2 @ back.get(bug, p["V"].T) * slope.get(bug, g * (1 - g))
+    decay = {"penalty's 2 lost": 0.04, "penalty subtracted": -0.08}.get(bug, 0.08) * p["V"]
+    grads = {"U": X.T @ d1, "a": d1.sum(0), "W": h.T @ d3, "c": d3.sum(0)}
+    grads["V"] = (d2.T @ g if bug == "outer product backwards" else g.T @ d2) + decay
+    return loss, p, grads | {"b": d2[-1] if bug == "bias from the last row" else d2.sum(0)}
+
+
+def sequence(bug, seed):
+    """A ReLU cell whose last state is classified, with samples in columns."""
+    rng = np.random.default_rng(seed)
+    X, T = rng.normal(size=(4, 2, 3)), np.eye(3)[:, rng.permutation(3)]
+    shapes = {"U": (5, 2), "W": (5, 5), "b": (5, 1), "V": (3, 5)}
+    p = {key: rng.normal(size=shape) * 0.5 + 0.1 for key, shape in shapes.items()}
+
+    def forward(p):
+        states = [np.full((5, 3), 0.1)]
+        for x in X:
+            states.append(np.maximum(p["U"] @ x + p["W"] @ states[-1] + p["b"], 0))
+        return states, softmax((p["V"] @ states[-1]).T).T
+
+    def loss(p):
+        return -np.sum(T * np.log(forward(p)[1])) / 3
+
+    (states, P), grads = forward(p), {key: 0 * x for key, x in p.items()}
+    d = {"1 − p": 1 - P, "one-hot minus p": T - P, "exp of p": np.exp(P) - T}.get(bug, P - T) / 3
+    grads["V"], back = d @ states[-1].T, p["V"].T @ d
+    for t in (3, 2) if bug == "two steps back" else (3, 2, 1, 0):
+        h = states[t + 1]
+        raw = back * {"no mask in time": 1, "ReLU for its slope": h}.get(bug, h > 0)
+        share = 0.25 if bug == "averaged over time" else 1
+        grads["U"] += share * raw @ X[t].T
+        grads["W"] += share * raw @ states[t].T
+        grads["b"] += share * raw.sum(1, keepdims=True)
+        back = raw if bug == "W left out in time" else p["W"].T @ raw
+    return loss, p, grads
+
+
+HELD_OUT = {
+    "p + t": ("wrong formula", multilabel, {}),
+    "predictions rounded": ("wrong operand", multilabel, {}),
+    "p alone negated": ("wrong formula", multilabel, {}),
+    "mean over rows only": ("scale", multilabel, {}),
+    "1 − tanh": ("wrong formula", multilabel, {}),
+    "tanh² alone": ("wrong formula", multilabel, {}),
+    "(1 − tanh)²": ("wrong formula", multilabel, {}),
+    "tanh² − 1": ("sign", multilabel, {}),
+    "a·(1 + a)": ("wrong formula", multilabel, {}),
+    "next layer's slope": ("wrong operand", multilabel, {}),
+    "tanh's for σ": ("wrong formula", multilabel, {}),
+    "V for V.T": ("wrong operand", multilabel, {}),
+    "V stepped first": ("updated weight", multilabel, {}),
+    "penalty's 2 lost": ("scale", multilabel, {}),
+    "penalty subtracted": ("sign", multilabel, {}),
+    "outer product backwards": ("wrong operand", multilabel, {}),
+    "bias from the last row": ("missing term", multilabel, {}),
+    "1 − p": ("wrong formula", sequence, {}),
+    "one-hot minus p": ("sign", sequence, {}),
+    "exp of p": ("wrong operand", sequence, {}),
+    "two steps back": ("missing term", sequence, {}),
+    "no mask in time": ("missing factor", sequence, {}),
+    "ReLU for its slope": ("wrong formula", sequence, {}),
+    "averaged over time": ("scale", sequence, {}),
+    "W left out in time": ("missing factor", sequence, {}),
 }
 
 if __name__ == "__main__":

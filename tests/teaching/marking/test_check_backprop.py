@@ -284,6 +284,20 @@ def test_the_note_says_what_the_bug_is(kind, words):
     assert words in ag.check_backprop(*network(kind, 4, **needs)).slips[0].note
 
 
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("log p for p", "looks like log(p) − t, and should be p − t"),
+        ("targets left out", "looks like p, and should be p − t"),
+        ("mask on the gradient", "looks like relu′(gradient), and should be relu′(z)"),
+        ("1 + tanh²", "looks like 1 + a², and should be 1 − a²"),
+    ],
+)
+def test_a_slope_that_is_one_change_from_the_right_one_is_written_out(kind, words):
+    assert outcome(kind, 1, OTHER_KINDS) == "named"
+    assert words in ag.check_backprop(*OTHER_KINDS[kind][1](kind, 1)).slips[0].note
+
+
 def test_a_gradient_of_0_is_not_right_just_because_the_weights_start_at_0():
     X, y = np.array([[1.0, 2.0], [-1.0, 0.5], [0.3, 0.4]]), np.array([1.0, -1.0, 1.0])
     for f in (

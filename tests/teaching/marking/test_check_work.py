@@ -450,6 +450,26 @@ def test_the_probabilities_inside_a_cross_entropy_are_marked():
         assert report.rows[1].follows_from == ("p2",)
 
 
+def test_both_factors_of_a_cross_entropys_gradient_are_keys():
+    logits = [Value(z, f"z{i}") for i, z in enumerate([2.0, 1.0, 0.1], 1)]
+    p1, p2, _ = np.exp([2.0, 1.0, 0.1]) / np.exp([2.0, 1.0, 0.1]).sum()
+    keys = "dL/dp1", "dL/dp2", "dp1/dz1", "∂p₁/∂z2"
+    for loss, slope in [
+        (losses.cross_entropy(logits, 0), -1 / p1),
+        (-ag.softmax(logits)[0].log() / 2, -0.5 / p1),
+        ((ag.softmax(logits)[0] - 1) ** 2, 2 * (p1 - 1)),
+    ]:
+        rows = ag.check_work(loss.named("L"), dict.fromkeys(keys)).rows
+        assert [row.exact for row in rows] == pytest.approx([slope, 0, p1 * (1 - p1), -p1 * p2])
+    report = ag.check_work(losses.cross_entropy(logits, 0), {"p1": "0.800", "dL/dp1": "-1.250"})
+    assert report.rows[1].follows_from == ("p1",)
+
+
+def test_a_slip_within_the_second_unit_does_not_pass():
+    trial = students.Trial(students.deep_network, 200073, writes="every step")
+    assert not students.one_slip(trial)["passes"]
+
+
 def test_a_report_is_saved_with_typeset_names(tmp_path):
     loss = examples.worked_example(notation="nielsen").loss
     ag.check_work(loss, {"δ3_1": -0.0901}).save(tmp_path / "marks.html")

@@ -178,7 +178,7 @@ class Sheet:
         writer, asked = self.marker.writer, {x.step for x in self.marker.scheme.questions}
         found = []
         for step, (kind, node, _, _) in enumerate(writer.meanings):
-            is_named = kind == "probability" or (kind == "value" and node in writer.stops)
+            is_named = kind == "symbol" or (kind == "value" and node in writer.stops)
             if is_named and step not in asked and (rule := self.wording.rule(step)):
                 found.append(text.EQUALS.join([self.wording.name(step), rule]))
         return found + [
@@ -212,7 +212,6 @@ class Sheet:
         """The rule in names; perhaps again with its local derivatives spelt out; and in numbers."""
         writer, wording = self.marker.writer, self.wording
         step = writer.questions[q].step
-        formula, expression = writer.steps[step].formula, wording.expression(step)
 
         def in_numbers(i: int) -> Text:
             x = writer.exact[i][0]
@@ -229,22 +228,11 @@ class Sheet:
         def shortened(x: Variable | float) -> float:
             return float(self.figure(x.value).replace("−", "-")) if isinstance(x, Variable) else x
 
-        lines = [wording.rule(step) or wording.name(step)]
-        if expression is not None:
-            lines.append(write(substitute(expression, shortened)))
-        elif writer.questions[q].part == 2:
-            node = writer.meanings[step].node
-            gradient = writer.step_of[Question("derivative", node, writer.y)]
-            lines.append(
-                wording.update(
-                    step, in_numbers(writer.step_of[Question("value", node)]), in_numbers(gradient)
-                )
-            )
-        elif wording.rule(step):
-            lines += (
-                wording.chain(formula, spelt_out),
-                wording.chain(formula, in_numbers, text.TIMES),
-            )
+        if (expression := wording.expression(step)) is not None:
+            lines = [write(expression), write(substitute(expression, shortened))]
+        else:
+            ways = (wording.name, text.DOT), (spelt_out, text.DOT), (in_numbers, text.TIMES)
+            lines = [wording.rule(step, *way) or wording.name(step) for way in ways]
         return [self._signed(q, line) for line in dict.fromkeys(lines)]
 
     def shown_working(self, q: int, answers: bool) -> list[Text]:
