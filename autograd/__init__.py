@@ -120,7 +120,8 @@ if not TYPE_CHECKING:  # a type checker would take it to mean that any name exis
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
-            raise AttributeError(f"module 'autograd' has no attribute {name!r}")
+            hint = "; micrograd's draw_dot is ag.draw here" * (name == "draw_dot")
+            raise AttributeError(f"module 'autograd' has no attribute {name!r}{hint}")
         module = importlib.import_module(f".{_HOMES[name]}", __name__)
         return _publish(name, module if name == _HOMES[name] else getattr(module, name))
 

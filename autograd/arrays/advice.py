@@ -25,6 +25,9 @@ _INSTEAD = {
     "brentq brenth bisect ridder toms748 newton root_scalar fsolve root fixed_point": (
         "the search on plain numbers (.data), and then one Newton step on Values"
     ),
+    "minimize minimize_scalar least_squares curve_fit": (
+        "the search on plain numbers (.data), and then one Newton step on the objective's slope"
+    ),
     "solve_ivp odeint": "the integrator's steps with ag.scan",
     "quad dblquad quad_vec": "a weighted sum over fixed points, or np.trapezoid",
     "CubicSpline interp1d make_interp_spline splrep UnivariateSpline PchipInterpolator": (

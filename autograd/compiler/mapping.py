@@ -14,8 +14,9 @@ from ..transforms.differentiate import AnyFunction
 from ..value import mode
 from ..value.errors import NotCompilable
 from ..value.transform_state import transforming
+from .ir.program import AnyArray
 from .row_paths import RowVersion, run_plainly
-from .stacking import Array, Stack, as_arrays, as_result
+from .stacking import Stack, as_arrays, as_result
 from .trace import forms
 from .trace.calls import Call
 from .versions import Compiled
@@ -115,7 +116,7 @@ class Mapped(Compiled[RowVersion]):
     def _fill(
         self,
         stack: Stack,
-        tables: list[Array],
+        tables: list[AnyArray],
         structures: object,
         first_call: tuple[list[object], list[object]],
         call_at: Callable[[int], Call],
@@ -130,7 +131,7 @@ class Mapped(Compiled[RowVersion]):
             return RowVersion(roots, widths, len(shared), self.assume_pure, summed=self.summed)
 
         try:
-            form, numbers = forms.flatten(first_call)
+            form, numbers = forms.form_and_scalars(first_call)
             shared = list(map(trees.number_of, numbers[sum(widths) :]))
             version = self.version_for(key := (forms.Static(structures), form, *widths), make)
         except NotCompilable as error:
@@ -205,12 +206,12 @@ def _add_up_in_a_loop(f: Callable[[list[object]], object], batches: list[Batch])
     """A `scan` over the rows, whose step is traced only once."""
     structure, start = as_arrays(f([batch.row(0) for batch in batches]))
 
-    def holding(totals: Sequence[Array]) -> Stack:
+    def holding(totals: Sequence[AnyArray]) -> Stack:
         stack = Stack(1, summed=True)
         stack.put([0], structure, totals)
         return stack
 
-    def step(totals: Sequence[Array], row: Sequence[Array]) -> tuple[object, None]:
+    def step(totals: Sequence[AnyArray], row: Sequence[AnyArray]) -> tuple[object, None]:
         is_list = [not batch.is_array and batch.array.ndim > 1 for batch in batches]
         stack = holding(totals)
         stack.put_row(0, f([x.tolist() if listed else x for x, listed in zip(row, is_list)]))

@@ -12,8 +12,9 @@ from ..transforms.differentiate import AnyFunction
 from ..value import mode
 from ..value.attributes import numbers_of
 from ..value.errors import NotCompilable
+from .ir.program import AnyArray
 from .runtime.executable import Batched
-from .stacking import Array, Rows, Stack, as_arrays
+from .stacking import RowIndex, Stack, as_arrays
 from .trace import forms
 from .trace.calls import Call
 from .trace.snapshot import changes_state
@@ -25,12 +26,12 @@ class RowCode(NamedTuple):
     path: Path
     machine: Batched
     structure: trees.Form
-    examples: list[Array]  # each leaf of a row's result
+    examples: list[AnyArray]  # each leaf of a row's result
 
     def with_captured(self, shared: Sequence[float]) -> list[float]:
         return [*shared, *numbers_of(self.path.traced.captured)]
 
-    def as_leaves(self, results: Sequence[Array]) -> list[Array] | None:
+    def as_leaves(self, results: Sequence[AnyArray]) -> list[AnyArray] | None:
         """The tables in the examples' shapes and dtypes. None if a sum of ints is not exact."""
         arrays = []
         for result, example in zip(results, self.examples):
@@ -70,7 +71,7 @@ class RowVersion(Version[RowCode]):
     def fill(
         self,
         stack: Stack,
-        tables: Sequence[Array],
+        tables: Sequence[AnyArray],
         shared: Sequence[float],
         call_at: Callable[[int], Call],
     ) -> NotCompilable | None:
@@ -114,13 +115,13 @@ class RowVersion(Version[RowCode]):
         code: RowCode,
         shared: Sequence[float],
         stack: Stack,
-        tables: Sequence[Array],
-        is_lost: Array,
+        tables: Sequence[AnyArray],
+        is_lost: AnyArray,
     ) -> None:
         """Try one path on the rows that are lost."""
         if not (n_rows := np.count_nonzero(is_lost)):
             return
-        rows: Rows = slice(None) if n_rows == len(is_lost) else np.flatnonzero(is_lost)
+        rows: RowIndex = slice(None) if n_rows == len(is_lost) else np.flatnonzero(is_lost)
         results, failed = code.machine.run([table[rows] for table in tables], shared)
         is_lost[rows] = False
         if code.path.decisions or len(failed):
@@ -163,7 +164,7 @@ class RowFunction:
     def __init__(
         self,
         call: AnyFunction,
-        tables: Sequence[Array],
+        tables: Sequence[AnyArray],
         shared: Sequence[float],
         reads: Sequence[object],
         keep: bool = False,
@@ -174,11 +175,11 @@ class RowFunction:
         if first.path.reads_number:
             raise first.path.too_many()
 
-    def _call_at(self, tables: Sequence[Array], shared: Sequence[float], i: int) -> Call:
+    def _call_at(self, tables: Sequence[AnyArray], shared: Sequence[float], i: int) -> Call:
         row = [x for table in tables for x in table[i].tolist()]
         return Call.on_lists(self.call, row, shared, transforming=False)
 
-    def __call__(self, tables: Sequence[Array], shared: Sequence[float]) -> list[Array]:
+    def __call__(self, tables: Sequence[AnyArray], shared: Sequence[float]) -> list[AnyArray]:
         stack = Stack(len(tables[0]))
         self.version.fill(stack, tables, shared, lambda i: self._call_at(tables, shared, i))
         return [array.reshape(len(array), -1) for array in stack.arrays()]

@@ -22,13 +22,15 @@ from .runtime.executable import Memory, Single, lower
 from .taping import is_worth_taping, tape_gradient
 from .trace import forms
 from .trace.calls import Call
-from .trace.forms import Block, Form, Static
+from .trace.forms import Block, Static, TypedForm
 from .trace.reach import Reach
 from .trace.source import Source
 from .trace.tracing import Path, Tracer
 from .versions import Compiled, Version
 
-Run = Callable[[Sequence[object]], object]  # from the arguments' blocks to the result, or a `Miss`
+CallCode = Callable[
+    [Sequence[object]], object
+]  # from the arguments' blocks to the result, or a `Miss`
 
 
 def jit(f: AnyFunction, static_argnums: Argnums = (), *, assume_pure: bool = False) -> Jitted:
@@ -59,21 +61,23 @@ class Miss(enum.Enum):
 _OTHER_PATH = Miss.OTHER_PATH
 
 
-class CallVersion(Version[Run]):
-    def __init__(self, f: AnyFunction, form: Form, assume_pure: bool) -> None:
+class CallVersion(Version[CallCode]):
+    def __init__(self, f: AnyFunction, form: TypedForm, assume_pure: bool) -> None:
         self.form, self.runs_on_tape = form, 0
-        self.run: Run = self._search
+        self.run: CallCode = self._search
         super().__init__([f, form.structure.thing, *form.statics], assume_pure, 0, form.size)
 
     def watch(self, reach: Reach) -> None:
         """Also write `fits(args)`, a quick check for arguments that are their own blocks."""
         self.reach, source, blocks = reach, reach.snapshot.source, self.form.blocks
         tests = [_test(block, f"x{i}", source) for i, block in enumerate(blocks)]
-        is_flat = self.form.structure == forms.split(((0,) * len(blocks), {}))[0].structure
+        is_flat = (
+            self.form.structure == forms.form_and_blocks(((0,) * len(blocks), {}))[0].structure
+        )
         test = " and ".join([str(is_flat and not self.form.statics), *tests, reach.snapshot.test()])
         self.fits = source.predicate("args", test, first=f"{_names(blocks)} = args")
 
-    def compile(self, path: Path) -> Run:
+    def compile(self, path: Path) -> CallCode:
         single = Single(path.with_missed())
         single.runs, self.runs_on_tape = single.runs + self.runs_on_tape, 0
         code = _write_run(path, self.form, single)
@@ -90,7 +94,9 @@ class CallVersion(Version[Run]):
             path, tape = taped
             self.run = functools.partial(self._on_tape, f, tape, _write_run(path, self.form, tape))
 
-    def _on_tape(self, f: Derivative, tape: Single, code: Run, blocks: Sequence[object]) -> object:
+    def _on_tape(
+        self, f: Derivative, tape: Single, code: CallCode, blocks: Sequence[object]
+    ) -> object:
         if is_worth_taping(tape.size, tape.runs) and isinstance(result := code(blocks), tuple):
             return result[1] if f.kind == "grad" else result
         self.run, self.runs_on_tape = self._search, tape.runs
@@ -129,7 +135,7 @@ class Jitted(Compiled[CallVersion]):
         True
         """
         given = self._with_statics(args)
-        version = CallVersion(self.f, forms.split((given, options))[0], self.assume_pure)
+        version = CallVersion(self.f, forms.form_and_blocks((given, options))[0], self.assume_pure)
         tracer = Tracer(version.reach, *version.sizes)
         return lower(tracer.follow(Call.of(self.f, given, options), True).with_missed())
 
@@ -157,7 +163,7 @@ class Jitted(Compiled[CallVersion]):
             return version
 
         try:
-            form, blocks = forms.split((given, options))
+            form, blocks = forms.form_and_blocks((given, options))
             version = self.version_for(form, make)
             result = version.run(blocks)
             if result is _OTHER_PATH and version.learn(call):
@@ -182,7 +188,7 @@ class _Memory(Memory):
     edits = -1  # `mode.edits` when the captured weights were last written here
 
 
-def _write_run(path: Path, arguments: Form, code: Single) -> Run:
+def _write_run(path: Path, arguments: TypedForm, code: Single) -> CallCode:
     traced, source = path.traced, Source()
     ref, at = source.ref, 0
     lines = [

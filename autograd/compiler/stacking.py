@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..transforms import trees
+from .ir.program import AnyArray
 from .trace.forms import is_container
 
-Array = NDArray[Any]
-Rows = slice | Array | list[int]
+RowIndex = slice | AnyArray | list[int]
 
 
-def as_arrays(result: object) -> tuple[trees.Form, list[Array]]:
+def as_arrays(result: object) -> tuple[trees.Form, list[AnyArray]]:
     """The structure of one row's result, and each of its leaves as an array of one row."""
     leaves: list[object] = []
     structure = trees.split(result, lambda part: _shape(part) is None, leaves)
@@ -40,9 +38,9 @@ class Stack:
     def __init__(self, n_rows: int, summed: bool = False) -> None:
         self.is_missing, self.summed = np.ones(n_rows, bool), summed
         self._form: tuple[trees.Form, object] | None = None
-        self._parts: list[tuple[Rows, Sequence[Array]]] = []
+        self._parts: list[tuple[RowIndex, Sequence[AnyArray]]] = []
 
-    def put(self, rows: Rows, structure: trees.Form, arrays: Sequence[Array]) -> None:
+    def put(self, rows: RowIndex, structure: trees.Form, arrays: Sequence[AnyArray]) -> None:
         form = structure, [array.shape[1:] for array in arrays]
         if form != (self._form or form):
             raise ValueError("under vmap, every row's result must have the same form")
@@ -55,7 +53,7 @@ class Stack:
     def keep_only_python_rows(self) -> None:
         self._parts = [part for part in self._parts if type(part[0]) is list]
 
-    def arrays(self, is_empty: bool = False) -> list[Array]:
+    def arrays(self, is_empty: bool = False) -> list[AnyArray]:
         """One for each leaf. If `is_empty`, the rows were only there to show the form."""
         arrays, (rows, parts) = [], zip(*self._parts)
         for first, *others in zip(*parts):
@@ -72,7 +70,9 @@ class Stack:
         return as_result(self._form and self._form[0], self.arrays(is_empty), self.summed, as_lists)
 
 
-def as_result(structure: trees.Form, arrays: list[Array], summed: bool, as_lists: bool) -> object:
+def as_result(
+    structure: trees.Form, arrays: list[AnyArray], summed: bool, as_lists: bool
+) -> object:
     """What `vmap` returns, from an array for each leaf. A sum's array has one row."""
     if summed:
         leaves = [x.tolist()[0] if as_lists or x.ndim == 1 else x[0] for x in arrays]

@@ -39,17 +39,17 @@ def tape_gradient(
     """The path that this call takes, and code that gives the value and the gradient on it."""
     places = positions(f.setting, len(args), "argnums")
     point = tuple([args[i] for i in places])
-    form, numbers = forms.flatten(point)
+    form, numbers = forms.form_and_scalars(point)
     is_of_floats = numbers and not form.statics and set(map(type, numbers)) <= _FLOATS
     if f.kind == "jacobian" or f.has_aux or not is_of_floats:
         return None
     if not (path := _trace_inner_function(f, args, options, tracer)):
         return None
 
-    spans = list(pairwise(accumulate([0, *[forms.split(arg)[0].size for arg in args]])))
+    spans = list(pairwise(accumulate([0, *[forms.form_and_blocks(arg)[0].size for arg in args]])))
     variables = [k for i in places for k in range(*spans[i])]
     gradient = trees.unflatten(trees.flatten(point)[1], [0.0] * len(variables))
-    form, _ = forms.split((0.0, gradient[0] if isinstance(f.setting, int) else gradient))
+    form, _ = forms.form_and_blocks((0.0, gradient[0] if isinstance(f.setting, int) else gradient))
     results = path.traced.results + [tracer.program.constant(0.0)] * len(variables)
     path = path._replace(traced=path.traced._replace(results=results, form=form))
     return path, TapedGradient(path.with_missed(), variables)
@@ -62,7 +62,7 @@ def _trace_inner_function(
     reach, program, start = tracer.reach, tracer.program, now()
     if reach.assume_pure or (reach.may_write and other_threads() is None):
         return None  # a rehearsal's writes could not be taken back
-    statics = {id(x): x for x in forms.split((args, options))[0].statics}
+    statics = {id(x): x for x in forms.form_and_blocks((args, options))[0].statics}
     call = Call.of(f.f, *copy.deepcopy((args, options), statics))  # as `grad` does, give it copies
     try:
         path = tracer.rehearse_for_a_tape(call)

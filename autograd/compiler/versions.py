@@ -22,10 +22,10 @@ _MOST_NUMBERS = 6  # paths that hold for one value of some float, which is unlik
 # many guards, new paths must be earned: a guard for each call served, or for so many calls missed.
 _FREE_GUARDS, _MISSES_A_GUARD = 100, 16
 
-Code = TypeVar("Code")
+PathCode = TypeVar("PathCode")
 
 
-class Version(Generic[Code]):
+class Version(Generic[PathCode]):
     """The paths met so far, for one form of arguments and one state of what the function reads."""
 
     def __init__(
@@ -38,17 +38,17 @@ class Version(Generic[Code]):
             raise NotCompilable(f"the compiler needs llvmlite: {error}") from error
         self.sizes = n_inputs, n_shared
         self.paths: list[Path] = []  # each one traced, with any repeats
-        self.codes: list[Code] = []
+        self.codes: list[PathCode] = []
         self.served = self.missed = 0  # calls or rows, by whether they found their path
         self.watch(Reach(roots, assume_pure))
 
     def watch(self, reach: Reach) -> None:
         self.reach = reach
 
-    def compile(self, path: Path) -> Code:
+    def compile(self, path: Path) -> PathCode:
         raise NotImplementedError
 
-    def learn(self, call: Call, is_rehearsal: bool = False) -> list[Code]:
+    def learn(self, call: Call, is_rehearsal: bool = False) -> list[PathCode]:
         """For a call that found no path: the code for its own, if that is worth making."""
         self.missed += 1
         earned = _FREE_GUARDS + self.served + self.missed // _MISSES_A_GUARD

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class PerceptronResult(NamedTuple):
+    """What a perceptron's `fit` gives: whether it `converged`, and its `mistakes` in each epoch."""
+
     converged: bool  # whether the weights now get every sample right
     mistakes: list[int]  # how many samples were wrong at the start of each epoch
 

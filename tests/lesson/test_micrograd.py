@@ -2,6 +2,7 @@
 
 import pytest
 
+import autograd as ag
 from autograd import Value, nn
 
 A, B = Value(1.0), Value(2.0)
@@ -19,6 +20,7 @@ A, B = Value(1.0), Value(2.0)
         (lambda: nn.Layer(2, 3, nonlin=True), 'activation="relu"'),
         (lambda: nn.Neuron(2, False), "identity"),
         (lambda: nn.MLP(2, nouts=[1]), "sizes"),
+        (lambda: ag.draw_dot, r"ag\.draw here"),
     ],
 )
 def test_an_error_points_the_way(attempt, advice):

@@ -156,6 +156,7 @@ SCIPY = {
     "Newton": lambda x: optimize.brentq(lambda r: r * r - x[1], 0, 9),
     "Newton step": lambda x: optimize.fsolve(lambda r: r * r - x[1], [1.0])[0],
     "one Newton": lambda x: optimize.root(lambda r: r * r - x[1], [1.0]).x[0],
+    "objective's slope": lambda x: optimize.minimize(lambda r: (r[0] - x[0]) ** 2, [0.0]).x[0],
     "ag.scan": lambda x: integrate.solve_ivp(lambda t, y: -x[0] * y, (0, 1), [1.0]).y[0, -1],
     "scan": lambda x: integrate.solve_ivp(lambda t, y: -y, (0, 1), x).y[0, -1],
     "steps": lambda x: integrate.odeint(lambda y, t: -x[0] * y, [1.0], [0, 1])[-1, 0],

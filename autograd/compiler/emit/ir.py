@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Union
 
-Operand = Union["Register", float]  # a Python number takes the other operand's type
+Argument = Union["Register", float]  # a Python number takes the other operand's type
 
 
 @functools.cache
@@ -40,65 +40,65 @@ class Register:
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
 
-    def like(self, other: Operand) -> Register:
+    def like(self, other: Argument) -> Register:
         """A register as it is, and a Python number as a constant of this one's type."""
         return other if isinstance(other, Register) else self.code.constant(other, self.type)
 
-    def _arithmetic(self, for_floats: str, for_ints: str, other: Operand) -> Register:
+    def _arithmetic(self, for_floats: str, for_ints: str, other: Argument) -> Register:
         op = for_floats if self.is_float else for_ints
         return self.code.pure(self.type, f"{op} {self}, {self.like(other).name}")
 
-    def _compare(self, for_floats: str, for_ints: str, other: Operand) -> Register:
+    def _compare(self, for_floats: str, for_ints: str, other: Argument) -> Register:
         op = f"fcmp {for_floats}" if self.is_float else f"icmp {for_ints}"
         return self.code.pure(
             vector_type(self.lanes, "i1"), f"{op} {self}, {self.like(other).name}"
         )
 
     # fmt: off
-    def __add__(self, other: Operand) -> Register: return self._arithmetic("fadd", "add", other)
-    def __sub__(self, other: Operand) -> Register: return self._arithmetic("fsub", "sub", other)
-    def __mul__(self, other: Operand) -> Register: return self._arithmetic("fmul", "mul", other)
-    def __truediv__(self, other: Operand) -> Register: return self._arithmetic("fdiv", "", other)
-    def __floordiv__(self, other: Operand) -> Register: return self._arithmetic("", "udiv", other)
-    def __mod__(self, other: Operand) -> Register: return self._arithmetic("", "urem", other)
-    def __and__(self, other: Operand) -> Register: return self._arithmetic("", "and", other)
-    def __or__(self, other: Operand) -> Register: return self._arithmetic("", "or", other)
-    def __xor__(self, other: Operand) -> Register: return self._arithmetic("", "xor", other)
-    def __lshift__(self, other: Operand) -> Register: return self._arithmetic("", "shl", other)
-    def __rshift__(self, other: Operand) -> Register: return self._arithmetic("", "lshr", other)
-    def __rsub__(self, other: Operand) -> Register: return self.like(other) - self
-    def __rtruediv__(self, other: Operand) -> Register: return self.like(other) / self
+    def __add__(self, other: Argument) -> Register: return self._arithmetic("fadd", "add", other)
+    def __sub__(self, other: Argument) -> Register: return self._arithmetic("fsub", "sub", other)
+    def __mul__(self, other: Argument) -> Register: return self._arithmetic("fmul", "mul", other)
+    def __truediv__(self, other: Argument) -> Register: return self._arithmetic("fdiv", "", other)
+    def __floordiv__(self, other: Argument) -> Register: return self._arithmetic("", "udiv", other)
+    def __mod__(self, other: Argument) -> Register: return self._arithmetic("", "urem", other)
+    def __and__(self, other: Argument) -> Register: return self._arithmetic("", "and", other)
+    def __or__(self, other: Argument) -> Register: return self._arithmetic("", "or", other)
+    def __xor__(self, other: Argument) -> Register: return self._arithmetic("", "xor", other)
+    def __lshift__(self, other: Argument) -> Register: return self._arithmetic("", "shl", other)
+    def __rshift__(self, other: Argument) -> Register: return self._arithmetic("", "lshr", other)
+    def __rsub__(self, other: Argument) -> Register: return self.like(other) - self
+    def __rtruediv__(self, other: Argument) -> Register: return self.like(other) / self
     def __neg__(self) -> Register: return self.code.pure(self.type, f"fneg {self}")
     def __abs__(self) -> Register: return self.intrinsic("fabs")
-    def __lt__(self, other: Operand) -> Register: return self._compare("olt", "slt", other)
-    def __le__(self, other: Operand) -> Register: return self._compare("ole", "sle", other)
-    def __gt__(self, other: Operand) -> Register: return self._compare("ogt", "sgt", other)
-    def __ge__(self, other: Operand) -> Register: return self._compare("oge", "sge", other)
-    def equals(self, other: Operand) -> Register: return self._compare("oeq", "eq", other)
-    def differs(self, other: Operand) -> Register: return self._compare("une", "ne", other)
+    def __lt__(self, other: Argument) -> Register: return self._compare("olt", "slt", other)
+    def __le__(self, other: Argument) -> Register: return self._compare("ole", "sle", other)
+    def __gt__(self, other: Argument) -> Register: return self._compare("ogt", "sgt", other)
+    def __ge__(self, other: Argument) -> Register: return self._compare("oge", "sge", other)
+    def equals(self, other: Argument) -> Register: return self._compare("oeq", "eq", other)
+    def differs(self, other: Argument) -> Register: return self._compare("une", "ne", other)
     __radd__, __rmul__ = __add__, __mul__
     # fmt: on
 
-    def select(self, yes: Operand, no: Operand) -> Register:
+    def select(self, yes: Argument, no: Argument) -> Register:
         """`yes` in the lanes where this condition holds, else `no`."""
         zero = self.code.constant(0.0, vector_type(self.lanes))
         model = next(x for x in (yes, no, zero) if isinstance(x, Register))
         return self.code.pure(model.type, f"select {self}, {model.like(yes)}, {model.like(no)}")
 
-    def at_most(self, limit: Operand) -> Register:
+    def at_most(self, limit: Argument) -> Register:
         """The lesser of the two. A NaN stays a NaN."""
         return (self > limit).select(limit, self)
 
-    def at_least(self, limit: Operand) -> Register:
+    def at_least(self, limit: Argument) -> Register:
         """The greater of the two. A NaN stays a NaN."""
         return (self < limit).select(limit, self)
 
-    def intrinsic(self, name: str, *others: Operand) -> Register:
+    def intrinsic(self, name: str, *others: Argument) -> Register:
         """Call one of LLVM's own functions, such as `sqrt`."""
         name = f"llvm.{name}.{'' if self.lanes == 1 else f'v{self.lanes}'}f64"
         return self.code.library(name, self, *map(self.like, others))
 
-    def times_plus(self, factor: Operand, addend: Operand) -> Register:
+    def times_plus(self, factor: Argument, addend: Argument) -> Register:
         """self · factor + addend, fused where the processor can."""
         return self.intrinsic("fmuladd", factor, addend)
 
@@ -143,19 +143,19 @@ class Register:
 
     # The rest is for pointers. An index counts elements: doubles, unless `element` says otherwise.
 
-    def at(self, index: Operand, element: str = "double") -> Register:
+    def at(self, index: Argument, element: str = "double") -> Register:
         """The address of an element."""
         return self.code.pure("ptr", f"getelementptr {element}, {self}, {self.code.typed(index)}")
 
-    def load(self, index: Operand = 0, type: str = "double") -> Register:
+    def load(self, index: Argument = 0, type: str = "double") -> Register:
         """The number or vector at this index."""
         return self.code.emit(type, f"load {type}, {self.at(index)}, align 8")
 
-    def store(self, index: Operand, value: Register) -> None:
+    def store(self, index: Argument, value: Register) -> None:
         """Put a value at this index."""
         self.code.emit("void", f"store {value}, {self.at(index)}, align 8")
 
-    def add_to(self, index: Operand, value: Register) -> None:
+    def add_to(self, index: Argument, value: Register) -> None:
         """Add a value to what is at this index."""
         self.store(index, self.load(index, value.type) + value)
 
@@ -168,11 +168,11 @@ class Register:
         """Load a word that other threads set, and see all that they did before they set it."""
         return self.code.emit("i64", f"load atomic i64, {self} acquire, align 8")
 
-    def atomic_add(self, amount: Operand) -> Register:
+    def atomic_add(self, amount: Argument) -> Register:
         """Add to a word that other threads use too, and give what it held."""
         return self.code.emit("i64", f"atomicrmw add {self}, {self.code.typed(amount)} acq_rel")
 
-    def entry(self, index: Operand) -> Register:
+    def entry(self, index: Argument) -> Register:
         """An entry of a table of 32-bit addresses."""
         return self.code.emit("i32", f"load i32, {self.at(index, 'i32')}").cast("sext", "i64")
 
@@ -218,7 +218,7 @@ class Code:
             text = f"splat ({element} {text})"
         return Register(self, type, text)
 
-    def typed(self, x: Operand) -> Register:
+    def typed(self, x: Argument) -> Register:
         """A register as it is, and a Python number as an integer."""
         return x if isinstance(x, Register) else self.constant(x)
 
@@ -229,7 +229,7 @@ class Code:
             whole = self.pure(whole.type, f"insertelement {whole}, {number}, i32 {i}")
         return whole
 
-    def call(self, type: str, function: str, *arguments: Operand) -> Register:
+    def call(self, type: str, function: str, *arguments: Argument) -> Register:
         """Call a function, which gives this type."""
         listed = ", ".join(str(self.typed(x)) for x in arguments)
         return self.emit(type, f"call {type} {function}({listed})")
@@ -241,7 +241,7 @@ class Code:
         self.module.declarations[f"declare {type} @{name}({signature}) nounwind"] = None
         return self.pure(type, f"call {type} @{name}({', '.join(map(str, arguments))})")
 
-    def finish(self, result: Operand = 0) -> None:
+    def finish(self, result: Argument = 0) -> None:
         """Return. Whatever is written next is unreachable."""
         self._start(self.fresh_name(), f"ret {self.typed(result)}")
 
@@ -266,7 +266,7 @@ class Code:
 
     @contextlib.contextmanager
     def loop(
-        self, start: Operand, stop: Operand, step: int = 1, carried: list[Register] | None = None
+        self, start: Argument, stop: Argument, step: int = 1, carried: list[Register] | None = None
     ) -> Iterator[Register]:
         """`for i in range(start, stop, step):`, for a range that is not empty."""
         carried, top, after = carried or [], self.fresh_name(), self.fresh_name()

@@ -7,11 +7,11 @@ import functools
 import operator
 from collections.abc import Iterator, Sequence
 
-from ..plan.kernels import Kernel, Load, Map, Matmul, Reduce, ScanLoop, Series, Transpose
+from ..plan.kernels import Kernel, Load, Map, Matmul, Reduce, ScanLoop, Strided, Transpose
 from ..plan.memory import STOP
 from ..plan.plan import Plan
 from .instructions import FOLDS, INSTRUCTIONS, write_what_is_ready
-from .ir import Code, LlvmModule, Operand, Register, vector_type
+from .ir import Argument, Code, LlvmModule, Register, vector_type
 
 _SIGNATURE = "ptr", "ptr", "ptr", "ptr", "i64", "i64"  # work, shared, totals, table, samples, t
 _FEW_KERNELS = 4  # so few that all of them are worth LLVM's full care
@@ -69,7 +69,7 @@ class _Context:
         return self.table.entry(1 + k)
 
     @contextlib.contextmanager
-    def rows(self, header_size: int, width: Operand) -> Iterator[Register]:
+    def rows(self, header_size: int, width: Argument) -> Iterator[Register]:
         with self.code.loop(0, self.table.entry(0)) as j:
             yield self.table.at(j * width + (1 + header_size), "i32")
 
@@ -82,7 +82,7 @@ class _Context:
             with self.code.loop(0, self.samples, self.plan.lanes, carried) as first:
                 yield first, self.work.at(first // self.plan.lanes * self.plan.stride)
 
-    def load(self, work: Register, address: Operand, lanes: int, broadcast: bool) -> Register:
+    def load(self, work: Register, address: Argument, lanes: int, broadcast: bool) -> Register:
         if broadcast:
             return self.shared.load(address).broadcast(lanes)
         return work.load(address, vector_type(lanes))
@@ -206,7 +206,7 @@ def _loop(kernel: ScanLoop, at: _Context) -> None:
     carried = step.find("input")[:n]
     with at.vectors() as (_, work):
 
-        def load(series: Series, t: Operand) -> Register:
+        def load(series: Strided, t: Argument) -> Register:
             return at.load(work, t * series.stride + series.start, at.plan.lanes, series.start < 0)
 
         values = {i: load(series, 0) for i, series in leaves.items() if not series.stride}

@@ -6,7 +6,7 @@ until the job is done. Which thread takes a task has no effect on the result.
 
 from __future__ import annotations
 
-from .ir import Code, LlvmModule, Operand, Register
+from .ir import Argument, Code, LlvmModule, Register
 
 # Python and the threads share a job: a block of 64-bit words, each a number or an address.
 _SIGNALS = "done", "offered", "claimed", "finished"  # each has a cache line to itself
@@ -65,7 +65,7 @@ class Job:
         """The address of a word."""
         return self.words.at(WORD[name])
 
-    def for_each(self, task: str, count: Operand, in_parallel: bool) -> None:
+    def for_each(self, task: str, count: Argument, in_parallel: bool) -> None:
         """Call `task(job, work, k)` for each k below `count`."""
         code = self.code
         if not in_parallel:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..ir.program import Program
 from ..plan.plan import Plan
 from .instructions import write_what_is_ready
-from .ir import Operand, Register, vector_type
+from .ir import Argument, Register, vector_type
 from .rows import RowTable, write_rows
 from .threads import Job
 
@@ -66,7 +66,7 @@ def _train(job: Job, training: Training) -> None:
     code.finish(job["last"])
 
 
-def _collect(job: Job, training: Training, index: Operand, type: str) -> Register:
+def _collect(job: Job, training: Training, index: Argument, type: str) -> Register:
     """Add up the parts' totals at `index`, always in one order, and clear them."""
     first, found = job.pointer("totals").at(index), []
     for part in range(training.parts):

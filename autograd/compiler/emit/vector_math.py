@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from .ir import Operand, Register
+from .ir import Argument, Register
 
 Unary = Callable[[Register], Register]
 
@@ -74,7 +74,7 @@ def _polynomial(x: Register, coefficients: Sequence[float]) -> Register:
 
 
 def _exp_parts(
-    x: Register, shift: Operand, extra: Operand | None = None
+    x: Register, shift: Argument, extra: Argument | None = None
 ) -> tuple[Register, Register]:
     """(p, s) such that exp(x + extra) = (1 + p) · s / 2^shift. The shift keeps s in range."""
     rounder = x.like(shift) + (_ROUNDER + 1023)
@@ -85,7 +85,7 @@ def _exp_parts(
     return (r * r).times_plus(_polynomial(r, _EXP), r), (rounded.reinterpret() << 52).reinterpret()
 
 
-def _exp_and_expm1(x: Register, shift: Operand, unshift: Operand) -> tuple[Register, Register]:
+def _exp_and_expm1(x: Register, shift: Argument, unshift: Argument) -> tuple[Register, Register]:
     p, s = _exp_parts(x, shift)
     return s.times_plus(p, s) * unshift, (s * unshift).times_plus(p, s * unshift - 1.0)
 

@@ -20,7 +20,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Sequence
 from itertools import count
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ from ...numerics.operation import OPERATIONS
 T = TypeVar("T")
 Args = tuple[int, ...]
 Floats = NDArray[np.float64]
+AnyArray = NDArray[Any]  # of any dtype
 
 UNIFORM = frozenset(["shared", "constant"])  # the same for every sample
 SINKS = "output", "total", "outer"

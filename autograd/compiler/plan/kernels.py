@@ -31,7 +31,7 @@ class Line(NamedTuple):
     column: int | None  # where the table says to store the result, if anything else needs it
 
 
-class Series(NamedTuple):
+class Strided(NamedTuple):
     """Where a number for each step of a scan lies: step t's is at `start + t * stride`."""
 
     start: int
@@ -93,8 +93,8 @@ class ScanLoop:
 
     reverse: bool
     inline: Scan | None = None
-    leaves: tuple[tuple[int, Series], ...] = ()  # where each leaf of such a step lies
-    kept: tuple[tuple[int, Series], ...] = ()  # the number of each column to store, and where
+    leaves: tuple[tuple[int, Strided], ...] = ()  # where each leaf of such a step lies
+    kept: tuple[tuple[int, Strided], ...] = ()  # the number of each column to store, and where
 
 
 Kernel = Map | Reduce | Matmul | Transpose | ScanLoop

@@ -7,7 +7,7 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from ..ir.program import Program
-from .kernels import Kernel, Line, Load, Map, Matmul, PlanStep, ScanLoop, Series, grouped, pack
+from .kernels import Kernel, Line, Load, Map, Matmul, PlanStep, ScanLoop, Strided, grouped, pack
 from .memory import PACK, Layout
 from .schedule import is_small, schedule
 from .target import Target
@@ -38,7 +38,7 @@ class Planner:
         self.lanes, self.steps = layout.lanes, list[PlanStep]()
         self.kernels: dict[Kernel, int] = parent.kernels if parent else {}
         self.address = dict(program.positions)  # which is right for a total
-        self.series: dict[int, Series] = {}
+        self.series: dict[int, Strided] = {}
         self.kept: set[int] = set()  # the values that need a place in memory
         self._in_slots: set[int] = set()
         self._free: list[int] = []
@@ -50,7 +50,7 @@ class Planner:
             elif op == "input":
                 self.address[i] = inputs[k]
             elif op == "table":
-                self.series[i] = Series(layout.add_constants(program.tables[k]), 1)
+                self.series[i] = Strided(layout.add_constants(program.tables[k]), 1)
 
     def plan(self, slots: Sequence[int] = ()) -> list[int]:
         """Add the steps that compute everything, and give the addresses of the outputs' values.
@@ -185,7 +185,7 @@ class Planner:
         if op == "scan":  # which also places its columns and its final carry
             self._add_scan(i)
         elif op == "stack":
-            self.series[i] = Series(self.copied(self.addresses(args))[0], self.lanes)
+            self.series[i] = Strided(self.copied(self.addresses(args))[0], self.lanes)
         elif op == "item":
             start, stride = self.series[args[0]]
             self.address[i] = start + self.program.positions[i] * stride
@@ -201,26 +201,26 @@ class Planner:
         places = sorted({k for j, k in results if program.ops[j] == "column"})
         stride = len(places) * self.lanes  # one step's numbers lie together
         first = layout.reserve(scan.length * stride)
-        kept = {k: Series(first + m * self.lanes, stride) for m, k in enumerate(places)}
+        kept = {k: Strided(first + m * self.lanes, stride) for m, k in enumerate(places)}
         self.series |= {j: kept[k] for j, k in results if k in kept}
         self.address |= {j: slots[k] for j, k in results if k < n}
 
         xs = [self.series[x] for x in args[n:n_moving]]
         step = type(self)(scan.step, self.target, layout, slots, parent=self)
         if is_small(scan.step):
-            leaves = {j: Series(at) for j, at in step.address.items() if not scan.step.args[j]}
+            leaves = {j: Strided(at) for j, at in step.address.items() if not scan.step.args[j]}
             leaves |= zip(scan.step.find("input")[n:], xs)
             loop = ScanLoop(scan.reverse, scan, tuple(leaves.items()), tuple(kept.items()))
         else:
-            step._move_along(zip(xs, map(Series, slots[n:])))
+            step._move_along(zip(xs, map(Strided, slots[n:])))
             outputs, loop = step.plan(), ScanLoop(scan.reverse)
             values = slots[:n] + outputs[n:]
-            step._move_along((Series(values[k]), column) for k, column in kept.items())
+            step._move_along((Strided(values[k]), column) for k, column in kept.items())
             is_in_the_way = not set(outputs[:n]).isdisjoint(slots[:n])  # as in `a, b = b, a`
             step.move(step.copied(outputs[:n]) if is_in_the_way else outputs[:n], slots)
         self.steps.append(PlanStep(loop, (scan.length, *pack(step.steps, self.kernels)), []))
 
-    def _move_along(self, pairs: Iterable[tuple[Series, Series]]) -> None:
+    def _move_along(self, pairs: Iterable[tuple[Strided, Strided]]) -> None:
         """Copy this step's number from the first series of each pair to the second."""
         for strides, alike in groupby(pairs, lambda pair: (pair[0].stride, pair[1].stride)):
             sources, targets = ([series.start for series in side] for side in zip(*alike))

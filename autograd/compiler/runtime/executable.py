@@ -11,7 +11,7 @@ import numpy as np
 from ...value.collector import collector_paused
 from ..emit import machine
 from ..emit.rows import RowTable, write_rows
-from ..ir.program import Floats, Program
+from ..ir.program import AnyArray, Floats, Program
 from ..passes import optimise
 from ..plan.memory import PACK, round_up
 from ..plan.plan import Plan
@@ -120,7 +120,7 @@ class Batched(_Executable):
         self._traced = traced
 
     def run(
-        self, tables: Sequence[workers.Array], shared: Sequence[float] | Floats
+        self, tables: Sequence[AnyArray], shared: Sequence[float] | Floats
     ) -> tuple[list[Floats], list[int]]:
         """A table for each result, and the rows that the engine must do instead.
 
@@ -184,7 +184,7 @@ class Batched(_Executable):
         weights[plan.first_shared :][: len(shared)] = shared
         threads = min(workers.MAX_THREADS, len(totals), 1 + int(cycles * n / _CYCLES_A_THREAD))
         works = [aligned_zeros(plan.work_size) for _ in range(threads)]
-        words: dict[str, int | workers.Array] = {"n_rows": n, "part_size": size}
+        words: dict[str, int | AnyArray] = {"n_rows": n, "part_size": size}
         words |= {"tables": plan.tables, "totals": totals, "failures": failures}
         count = n and workers.run_job(
             code, "rows", words, inputs + outputs, weights, works, cycles * n

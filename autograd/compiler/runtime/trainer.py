@@ -12,11 +12,11 @@ from ... import optim
 from ...numerics.floats import as_float
 from ...value import mode
 from ...value.attributes import numbers_of
-from ..ir.program import Floats
+from ..ir.program import AnyArray, Floats
 from .buffers import aligned_copy, aligned_zeros, readable
 from .pace import Pace
 from .training_code import RowLoss, Task, arrange, code_for
-from .workers import Array, run_job
+from .workers import run_job
 
 
 class _Progress(NamedTuple):
@@ -46,8 +46,8 @@ class Trainer:
         row_loss: RowLoss,
         reads: Sequence[object],
         optimizer: optim.Optimizer,
-        training: Sequence[Array],
-        validation: Sequence[Array] | None,
+        training: Sequence[AnyArray],
+        validation: Sequence[AnyArray] | None,
         n_keys: int,
         batch: int,
     ) -> None:
@@ -102,8 +102,8 @@ class Trainer:
 
     def run(
         self,
-        orders: Array,
-        keys: Array | None,
+        orders: AnyArray,
+        keys: AnyArray | None,
         losses: Floats,
         first: int,
         last: int,
@@ -125,7 +125,7 @@ class Trainer:
             self.scheduled_for = losses
         if is_scheduled and (last := min(last, len(self.rates))) <= first:
             return first
-        words: dict[str, int | Array] = {"orders": orders, "order_stride": n * (len(orders) > 1)}
+        words: dict[str, int | AnyArray] = {"orders": orders, "order_stride": n * (len(orders) > 1)}
         words |= {"keys": 0 if keys is None else keys, "n_samples": n, "batch": self.batch}
         words |= {"rates": self.rates, "rate_stride": is_scheduled}
         words |= {"groups": self.code.groups, "n_groups": len(self.code.groups)}
@@ -151,7 +151,7 @@ class Trainer:
         n, width = len(self.validation), self.code.width
         keys = np.full((n, self.n_keys), -1.0)  # these drop nothing
         order = np.arange(n, dtype=np.int32)
-        words: dict[str, int | Array] = {"n_rows": n, "part_size": n, "order": order}
+        words: dict[str, int | AnyArray] = {"n_rows": n, "part_size": n, "order": order}
         self._call("rows", words, [self.validation, keys], n / self.batch, helped=False)
         loss, check = self.totals[width : width + 2].tolist()
         return float(loss / n + loss * 0.0 + check)  # x · 0 is 0 only for a finite x
@@ -171,8 +171,8 @@ class Trainer:
     def _call(
         self,
         name: str,
-        words: dict[str, int | Array],
-        tables: list[Array],
+        words: dict[str, int | AnyArray],
+        tables: list[AnyArray],
         steps: float,
         helped: bool,
     ) -> int:

@@ -15,7 +15,7 @@ from ...value.errors import NotCompilable
 from ...value.mode import check_size
 from ..emit import machine
 from ..emit.training_loop import Training, write_training
-from ..ir.program import Program
+from ..ir.program import AnyArray, Program
 from ..passes import optimise
 from ..plan.memory import round_up
 from ..plan.plan import Plan
@@ -58,7 +58,7 @@ class Task(NamedTuple):
     reads: Sequence[object]  # the user's objects that it uses
     optimizer: optim.Optimizer
     arrangement: Arrangement
-    tables: Sequence[workers.Array]  # the data, side by side
+    tables: Sequence[AnyArray]  # the data, side by side
     n_keys: int
     batch: int
 

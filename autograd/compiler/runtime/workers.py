@@ -12,15 +12,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..emit import machine
 from ..emit.threads import WORD
-from ..ir.program import Floats
+from ..ir.program import AnyArray, Floats
 from ..plan.memory import STOP
 from .buffers import address_of
 
-Array = NDArray[np.generic]
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 MAX_THREADS = min(_CORES or 1, 4)  # with the caller's own
 CYCLES_WITHOUT_CTRL_C = 1e8  # a shorter call runs in the caller's own thread
@@ -38,8 +36,8 @@ def run_stoppably(task: Callable[[], int], shared: Floats) -> int:
 def run_job(
     code: machine.MachineCode,
     main: str,
-    words: Mapping[str, int | Array],
-    tables: Sequence[Array],
+    words: Mapping[str, int | AnyArray],
+    tables: Sequence[AnyArray],
     shared: Floats,
     works: Sequence[Floats],
     cycles: float,

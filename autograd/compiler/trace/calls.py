@@ -36,13 +36,15 @@ class Call:
         """An argument may be wrapped in a `Static`."""
 
         def on_scalars(scalars: list[Scalar]) -> object:
-            given = forms.split((args, options))[0].fill(scalars)
+            given = forms.form_and_blocks((args, options))[0].fill(scalars)
             mode.forbid_change("its argument", given)
             return f(*given[0], **given[1])
 
         plain = [arg.thing if type(arg) is forms.Static else arg for arg in args]
         return cls(
-            lambda: f(*plain, **options), on_scalars, lambda: forms.flatten((args, options))[1]
+            lambda: f(*plain, **options),
+            on_scalars,
+            lambda: forms.form_and_scalars((args, options))[1],
         )
 
     @classmethod

@@ -68,7 +68,7 @@ class Block(NamedTuple):
         return items if self.kind is list else items[0]
 
 
-class Form(NamedTuple):
+class TypedForm(NamedTuple):
     structure: Static  # the lists, tuples and dicts around the leaves, as `trees` describes them
     leaves: tuple[Block | Static, ...]
 
@@ -96,17 +96,19 @@ class Form(NamedTuple):
         return trees.unflatten(self.structure.thing, leaves)
 
 
-def split(tree: object) -> tuple[Form, list[Any]]:
+def form_and_blocks(tree: object) -> tuple[TypedForm, list[Any]]:
     """The form of `tree`, and each number, list of numbers and array in it."""
     things: list[object] = []
     structure = Static(trees.split(tree, _is_branch, things))
     leaves = tuple(map(_leaf, things))
-    return Form(structure, leaves), [x for x, leaf in zip(things, leaves) if type(leaf) is Block]
+    return TypedForm(structure, leaves), [
+        x for x, leaf in zip(things, leaves) if type(leaf) is Block
+    ]
 
 
-def flatten(tree: object) -> tuple[Form, list[Scalar]]:
+def form_and_scalars(tree: object) -> tuple[TypedForm, list[Scalar]]:
     """The form of `tree`, and its scalars. Unlike in `trees.flatten`, each keeps its type."""
-    (form, blocks), scalars = split(tree), []
+    (form, blocks), scalars = form_and_blocks(tree), []
     for block in blocks:
         is_array = isinstance(block, np.ndarray)
         scalars += (
@@ -117,7 +119,7 @@ def flatten(tree: object) -> tuple[Form, list[Scalar]]:
 
 def contents(tree: object) -> object:
     """Changes whenever anything in `tree` is replaced."""
-    form, scalars = flatten(tree)
+    form, scalars = form_and_scalars(tree)
     return form, [x.order if isinstance(x, Value) else float(x).hex() for x in scalars]
 
 

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...arrays.scalars import is_condition
 from ...engine import Scalar, Value
@@ -20,11 +19,10 @@ from ...transforms.loops import Loop, map_ys
 from ...transforms.nodes import ancestors, argument, as_node, now
 from ...transforms.scan_nodes import ScanResult, Series, Step, record_scan, result_of
 from ...value import mode
+from ..ir.program import AnyArray
 from . import forms
 from .guards import Recorder
 from .reach import Reach
-
-Array = NDArray[Any]
 
 _LONGEST_UNROLLED = 4
 _MOST_STEPS_APART = 8  # those before the carry's form and types have settled
@@ -86,7 +84,7 @@ class Rolled:
         return result
 
     def _types(self, tree: object) -> object:
-        form, scalars = forms.flatten(tree)
+        form, scalars = forms.form_and_scalars(tree)
         return form.outline(), list(map(self.recorder.is_whole, scalars))
 
     def _like(self, example: Scalar, node: Value) -> Value:
@@ -94,7 +92,7 @@ class Rolled:
         self.recorder.whole[node.order] = self.recorder.is_whole(example)
         return node
 
-    def _kinds_in(self, column: Array) -> set[type]:
+    def _kinds_in(self, column: AnyArray) -> set[type]:
         """Which of bool, int and float the numbers in a column stand for."""
         items = (column if column.dtype == object else column[:1]).tolist()
         kinds = set(map(self.recorder.kind_of, items))
@@ -104,14 +102,14 @@ class Rolled:
 
     def _roll(self, loop: Loop, first: tuple[object, object]) -> tuple[object, object]:
         """`first` is what the first step gave."""
-        form, start = forms.flatten(loop.start)
-        expected = forms.flatten(first)[1]
+        form, start = forms.form_and_scalars(loop.start)
+        expected = forms.form_and_scalars(first)[1]
         columns = [column for sequence in loop.sequences for column in _columns_of(sequence)]
         kinds = list(map(self._kinds_in, columns))
 
         def trace_step() -> Step:
             since = now()
-            given_form, examples = forms.flatten((loop.start, tuple(loop.items(0))))
+            given_form, examples = forms.form_and_scalars((loop.start, tuple(loop.items(0))))
             leaves = [self._like(x, argument(trees.number_of(x))) for x in examples]
             for leaf, kind in zip(leaves[len(start) :], kinds):
                 self.recorder.whole[leaf.order] = kind != {float}
@@ -119,7 +117,7 @@ class Rolled:
                 x > 0 if is_condition(e) else x for e, x in zip(examples, leaves)
             )
             contents, step = forms.contents(given), loop.take_step(*given)
-            results = forms.flatten(step)[1]
+            results = forms.form_and_scalars(step)[1]
             self.recorder.check_integers(ancestors(results, since))
             found, wanted = (list(map(trees.number_of, each)) for each in (results, expected))
             if (
@@ -168,13 +166,13 @@ def _joined(first: Any, rest: Any) -> object:
     return both.view(type(first if first.dtype == object else rest))
 
 
-def _columns_of(sequence: Any) -> Array:
+def _columns_of(sequence: Any) -> AnyArray:
     """For each scalar of an item, what it is at every step. A list's numbers keep their types."""
     table = np.asarray(sequence, None if isinstance(sequence, np.ndarray) else object)
     return table.reshape(len(sequence), -1).T
 
 
-def _as_series(column: Array) -> Series:
+def _as_series(column: AnyArray) -> Series:
     numbers = column.tolist() if column.dtype != float else ()
     if any(isinstance(x, (int, np.integer)) and abs(int(x)) > forms.EXACT for x in numbers):
         mode.refuse("hold one of this scan's integers", "")

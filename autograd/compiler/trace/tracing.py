@@ -41,7 +41,7 @@ Derive = Callable[[Sequence[Scalar], bool], list[Scalar]]
 class Traced(NamedTuple):
     program: Program
     results: list[int]
-    form: forms.Form
+    form: forms.TypedForm
     check: int | None  # NaN wherever the engine must be asked instead
     captured: list[Value]  # the shared leaves that follow the ones given
 
@@ -210,7 +210,10 @@ class Tracer:
         self, recorder: Recorder, leaves: list[Value], result: object, answer: object, compare: bool
     ) -> Path:
         program, guards, checks = self.program, recorder.guards, recorder.must_be_finite
-        (form, numbers), (traced_form, scalars) = forms.flatten(answer), forms.flatten(result)
+        (form, numbers), (traced_form, scalars) = (
+            forms.form_and_scalars(answer),
+            forms.form_and_scalars(result),
+        )
         others = [thing for thing in form.statics if type(thing) not in forms.CONSTANTS]
         if others or form.outline() != traced_form.outline():
             raise NotCompilable(
