@@ -11,32 +11,21 @@ import numpy as np
 
 from ...transforms.nodes import now
 from .bugs import conventions, possible_bugs
-from .catalogue import Mistake
 from .comparing import ANY_FACTOR, Comparison, Fault
 from .leftovers import restore_numbers
 from .network import Network
-from .report import MarkedTable, Verdict, listed, tally
+from .report import CheckRow, MarkedTable, listed
 from .true_gradients import Array, ArrayLoss, Arrays, Key, by_differences, plain_loss, record_loss
 
 TOLERANCE, FLOAT32_TOLERANCE = 1e-6, 1e-4  # relative to an array's largest entry
 
 
-@dataclass(frozen=True)
-class ArrayRow:
-    key: Key
-    shape: tuple[int, ...]
-    verdict: Verdict
-    mistake: Mistake | None = None
-    note: str = ""
-    follows_from: tuple[Key, ...] = ()  # wrong arrays nearer the loss that account for this one
-
-
 @dataclass(frozen=True, repr=False)
-class BackpropReport(MarkedTable):
+class BackpropReport(MarkedTable[CheckRow]):
     """One row for each array."""
 
-    rows: list[ArrayRow]
-    slips: list[ArrayRow]  # the wrong ones that follow from no other, nearest the loss first
+    rows: list[CheckRow]
+    layers: dict[Key, int]  # the higher, the nearer the loss
     reason: str  # why finite differences were used
     headings = "array", "shape", "verdict", "mistake", "note"
 
@@ -45,6 +34,11 @@ class BackpropReport(MarkedTable):
         """Where the true gradients came from."""
         return "finite differences" if self.reason else "backpropagation"
 
+    @property
+    def slips(self) -> list[CheckRow]:
+        """The wrong rows that follow from no other, nearest the loss first."""
+        return sorted(super().slips, key=lambda row: -self.layers[row.key])
+
     def cells(self) -> list[Sequence[str]]:
         return [
             (listed([row.key]), str(row.shape), row.verdict, row.mistake or "", row.note)
@@ -52,7 +46,7 @@ class BackpropReport(MarkedTable):
         ]
 
     def summary(self) -> list[str]:
-        lines = [tally([row.verdict for row in self.rows])]
+        lines = [self.tally()]
         if self.slips:
             first = self.slips[0].key
             line = f"Start with {listed([first])}: no wrong array is nearer the loss."
@@ -138,12 +132,9 @@ def _mark(loss: ArrayLoss, arrays: Arrays, claims: Arrays, tolerance: float) -> 
     )
     faults |= _diagnose(wrong, net)
 
-    rows = {
-        key: ArrayRow(key, array.shape, "right")
-        if key in claims
-        else ArrayRow(key, array.shape, "blank", note="No gradient was given.")
-        for key, array in arrays.items()
-    }
+    blank = "No gradient was given."
+    rows = {key: CheckRow(key, "blank", note=blank, shape=x.shape) for key, x in arrays.items()}
+    rows |= {key: CheckRow(key, "right", shape=arrays[key].shape) for key in claims}
     slips: dict[Key, Fault] = {}
     for key in sorted(filter(faults.__contains__, arrays), key=lambda key: -layers[key]):
         fault = faults[key]
@@ -155,8 +146,8 @@ def _mark(loss: ArrayLoss, arrays: Arrays, claims: Arrays, tolerance: float) -> 
             note += f" It {'follows' if fault.mistake else 'may follow'} from {listed(causes)}."
         else:
             slips[key] = fault
-        rows[key] = ArrayRow(key, arrays[key].shape, "wrong", fault.mistake, note, causes)
-    return BackpropReport(list(rows.values()), [rows[key] for key in slips], reason)
+        rows[key] = CheckRow(key, "wrong", fault.mistake, note, causes, arrays[key].shape)
+    return BackpropReport(list(rows.values()), layers, reason)
 
 
 def _diagnose(wrong: dict[Key, Comparison], net: Network | None) -> dict[Key, Fault]:
@@ -177,7 +168,7 @@ def _diagnose(wrong: dict[Key, Comparison], net: Network | None) -> dict[Key, Fa
     for key, compared in wrong.items():
         # Among so many tries, some factor would fit one or two numbers by chance.
         likely = [x for x in found[key] if x and (support(x) > 2 or not x.is_fitted)]
-        best = max(likely, key=support, default=None)
+        best = max(likely, key=lambda x: (x.is_single, support(x)), default=None)
         if not compared.claimed.any():
             best = Fault("missing term", "it is all 0, so nothing has been added to it")
         chosen[key] = best or compared.last_resort()

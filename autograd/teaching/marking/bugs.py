@@ -2,7 +2,7 @@
 
 Each is a change to the slopes at one site in the student's code. They are scaled, left out, read
 from the wrong numbers, or swapped for a wrong formula: one from the catalogue, or else any that
-is one change away from the right one.
+is a change or two away from the right one.
 """
 
 from __future__ import annotations
@@ -17,7 +17,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...engine import Value
-from ..notation.expressions import Expression, Variable, evaluate, minus
+from ..notation.expressions import (
+    Expression,
+    Variable,
+    evaluate,
+    minus,
+    simplify,
+    variables_in,
+)
 from ..notation.names import Name
 from .catalogue import (
     ACTIVATIONS,
@@ -96,7 +103,7 @@ def _in_activations(net: Network) -> Iterator[Bug]:
         found = (wrong_slopes(name, Unit(*x), 0, activation_slope(name, *x)) for x in units)
         numbers = {"z": net.values[z], "a": net.values[a], "gradient": net.grads[a]}
         right = activation_slope(name, _symbol("z"), _symbol("a"))
-        changed = _one_change_away(f"the slope of the {name}", right, numbers)
+        changed = _near_formulas(f"the slope of the {name}", right, numbers)
         for mistake, words, slopes in [*_evaluated(found), *changed]:
             for site in np.unique(sites):
                 for some in sites == site, sites <= site:
@@ -136,7 +143,7 @@ def _in_last_layer(net: Network) -> Iterator[Bug]:
     )
     for mistake, words, slopes in [
         *_evaluated(found),
-        *_one_change_away("the last layer's δ", right, numbers),
+        *_near_formulas("the last layer's δ", right, numbers),
     ]:
         change = delta * (slopes.reshape(z.shape) / (p - t) - 1)
         yield Bug(mistake, words.replace("softmax", name), added=(net.loss, nodes, change))
@@ -156,10 +163,12 @@ def _in_products(net: Network) -> Iterator[Bug]:
         words = f"it goes back through {name} after that has been updated, at a rate of"
         yield Bug("updated weight", words, added=(users, x, -net.grads[w]), has_rate=True)
         if entries.shape == entries.T.shape:
-            change = 0 * values
-            change[entries] = values[entries.T] - values[entries]
+            mirror = np.arange(len(values))
+            mirror[entries] = entries.T
             words = f"the gradient goes back through {name} the wrong way round: check its .T"
-            yield Bug("wrong operand", words, added=(users, x, change[w]))
+            yield Bug("wrong operand", words, added=(users, x, values[mirror[w]] - values[w]))
+            cut = np.isin(net.tops, users) & np.isin(net.bottoms, w)
+            yield Bug("wrong operand", "it is transposed", cut, (users, mirror[w], values[x]))
         # With the edges back in time cut, each pass carries the one before it one step further.
         cut, grads = np.isin(net.tops, users) & np.isin(net.bottoms, x), 0 * values
         for steps in range(min(len(net.layers_of(key) - {0}) - 1, MOST_TRIES) if len(x) else 0):
@@ -206,12 +215,20 @@ def _symbol(label: str) -> Variable:
     return Variable(Name(label), np.nan, Value(0.0))
 
 
-def _one_change_away(
+def _near_formulas(
     what: str, right: Expression, numbers: dict[str, Array]
 ) -> Iterator[tuple[Mistake, str, Array]]:
     """`numbers` has each symbol's value at every node. Any may stand in place of any other."""
     nodes = [dict(zip(numbers, each)) for each in zip(*[x.flat for x in numbers.values()])]
+    guesses = dict[Expression, Mistake]()
     for mistake, wrong in one_change(right, list(map(_symbol, numbers))):
+        guesses.setdefault(simplify(wrong), mistake)
+    for _, wrong in one_change(right, ()):  # two changes, if neither brings in another symbol
+        for _, again in one_change(wrong, ()):
+            guesses.setdefault(simplify(again), "wrong formula")
+    for wrong, mistake in guesses.items():
+        if all(x.name.label == "t" for x in variables_in(wrong)):
+            continue  # many bugs give a constant, such as predictions that all round to 1
         slopes = [evaluate(wrong, lambda x: node[x.name.label]) for node in nodes]  # noqa: B023
         yield mistake, f"{what} {looks_like(wrong, right)}", np.array(slopes)
 

@@ -25,6 +25,7 @@ from ..notation.expressions import (
     plus,
     times,
 )
+from ..notation.names import number
 from ..notation.printing import write
 
 Mistake = Literal[
@@ -170,6 +171,17 @@ def one_change(
             is_swap = mistake == "wrong operand" and isinstance(part, ex.Variable)
             kind = mistake if is_swap or isinstance(formula, ex.Product) else "wrong formula"
             yield kind, ex.with_parts(formula, (*parts[:i], changed, *parts[i + 1 :]))
+
+
+def scaled(factor: float) -> tuple[Mistake, str]:
+    """The mistake of multiplying a gradient by this, and the words for it."""
+    if not factor:
+        return "missing term", "is left out"
+    times = number(max(abs(factor), 1 / abs(factor)), 4)
+    size = f"is {times} times too {'large' if abs(factor) > 1 else 'small'}"
+    if factor > 0:
+        return "scale", size
+    return "sign", "has the wrong sign" + f", and {size}" * (factor != -1)
 
 
 def looks_like(wrong: Expression, right: Expression) -> str:

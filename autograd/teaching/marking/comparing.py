@@ -8,7 +8,7 @@ import numpy as np
 
 from ..notation.names import number
 from .bugs import Bug
-from .catalogue import Mistake
+from .catalogue import Mistake, scaled
 from .true_gradients import Array, Truth
 
 ANY_FACTOR = Bug(None, "it", cut=True)  # the whole gradient may be scaled
@@ -19,6 +19,7 @@ class Fault(NamedTuple):
     words: str
     can_spread: bool = True  # to the layers behind this one
     is_fitted: bool = False  # whether a factor was chosen to make it fit
+    is_single: bool = True  # whether it is one bug, and not two
 
 
 class Comparison(NamedTuple):
@@ -56,12 +57,15 @@ class Comparison(NamedTuple):
             rate = self._factor(self.claimed, changed - true, true) or 0
             words = f"{bug.words} {number(rate)}"
             return Fault(bug.mistake, words, is_fitted=True) if rate > 0 else None
-        if bug.mistake:
-            return Fault(bug.mistake, bug.words) if self.matches(changed) else None
-        if (factor := self._factor(self.claimed, true - changed, changed)) is None:
+        part, rest = (changed, 0.0) if bug.mistake else (true - changed, changed)
+        if (factor := self._factor(self.claimed, part, rest)) is None:
             return None
-        mistake, words = _scaled(factor)
-        return Fault(mistake, f"{bug.words} {words}", is_fitted=bug is not ANY_FACTOR)
+        mistake, words = scaled(factor)
+        if not bug.mistake:
+            return Fault(mistake, f"{bug.words} {words}", is_fitted=bug is not ANY_FACTOR)
+        if factor == 1:
+            return Fault(bug.mistake, bug.words)
+        return Fault(bug.mistake, f"{bug.words}; also, it {words}", is_fitted=True, is_single=False)
 
     def last_resort(self) -> Fault:
         """What the array alone shows, when no bug gives it."""
@@ -98,17 +102,6 @@ class Comparison(NamedTuple):
             if np.isfinite(factor) and self.matches(rest + factor * part, claimed, factor or 1):
                 return float(factor)
         return None
-
-
-def _scaled(factor: float) -> tuple[Mistake, str]:
-    """The mistake of multiplying a gradient by this, and the words for it."""
-    if not factor:
-        return "missing term", "is left out"
-    times = number(max(abs(factor), 1 / abs(factor)), 4)
-    size = f"is {times} times too {'large' if abs(factor) > 1 else 'small'}"
-    if factor > 0:
-        return "scale", size
-    return "sign", "has the wrong sign" + f", and {size}" * (factor != -1)
 
 
 def _matrix_rank(matrix: Array, tolerance: float) -> int:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from .catalogue import Mistake
-from .report import MarkedTable, Verdict, tally
+from .report import CheckRow, MarkedTable
 from .trials import (
     POINTS,
     VALUE,
@@ -54,20 +54,11 @@ MERGED = Finding(
 ONE_OPERAND = Finding("missing term", "A node that is both operands gets both slopes.")
 
 
-@dataclass(frozen=True)
-class EngineRow:
-    key: str
-    verdict: Verdict
-    mistake: Mistake | None = None
-    note: str = ""
-    follows_from: tuple[str, ...] = ()  # the slip that accounts for this row
-
-
 @dataclass(frozen=True, repr=False)
-class EngineReport(MarkedTable):
+class EngineReport(MarkedTable[CheckRow]):
     """One row for each thing that an engine does."""
 
-    rows: list[EngineRow]
+    rows: list[CheckRow]
     headings = "check", "verdict", "mistake", "note"
 
     @property
@@ -76,21 +67,21 @@ class EngineReport(MarkedTable):
         works = any(row.verdict == "right" and row.key in OPERATIONS for row in self.rows)
         return works and not self.slips
 
-    @property
-    def slips(self) -> list[EngineRow]:
-        """The wrong rows that follow from no other."""
-        return [row for row in self.rows if row.verdict == "wrong" and not row.follows_from]
-
     def cells(self) -> list[Sequence[str]]:
         slips = self.slips
         return [
-            (row.key, row.verdict, row.mistake or "", "See below." if row in slips else row.note)
+            (
+                str(row.key),
+                row.verdict,
+                row.mistake or "",
+                "See below." if row in slips else row.note,
+            )
             for row in self.rows
         ]
 
     def summary(self) -> list[str]:
         notes = [f"{row.key}: {row.note}" for row in self.slips]
-        return [tally([row.verdict for row in self.rows]), *notes]
+        return [self.tally(), *notes]
 
 
 def check_engine(cls: Engine) -> EngineReport:
@@ -236,15 +227,15 @@ def _check_shared(cls: Engine, joiner: str) -> Finding | None:
 
 
 def _report(
-    found: dict[str, Finding | None], uses: dict[str, tuple[str, set[str]]]
+    found: dict[str, Finding | None], uses: dict[Hashable, tuple[str, set[str]]]
 ) -> EngineReport:
     """`uses` has, for each wrong operation, its own method and all the methods that it calls."""
-    rows = {key: EngineRow(key, "right") for key in found}
-    wrong: dict[str, Finding] = {}
+    rows: dict[Hashable, CheckRow] = {key: CheckRow(key, "right") for key in found}
+    wrong: dict[Hashable, Finding] = {}
     # What is built on nothing comes first, so that a row's cause has been met before it.
     for key in sorted(found, key=lambda key: len(uses[key][1]) + 1 if key in uses else 0):
         if (finding := found[key]) in (BLANK, WAITING, UNTRIED):
-            rows[key] = EngineRow(key, "blank", note=finding.advice)
+            rows[key] = CheckRow(key, "blank", note=finding.advice)
         elif finding:
             calls = uses[key][1] if key in uses else set()
             causes = [
@@ -259,12 +250,12 @@ def _report(
             ]
             wrong[key] = finding
             note = f"{finding.example} {finding.advice}".strip()
-            rows[key] = EngineRow(key, "wrong", finding.mistake, note)
+            rows[key] = CheckRow(key, "wrong", finding.mistake, note)
             if causes:
                 cause = rows[causes[0]].follows_from or (causes[0],)
                 is_same = finding.mistake and wrong[cause[0]].advice == finding.advice
                 note = f"{'The same mistake as in' if is_same else 'Follows from'} {cause[0]}."
-                rows[key] = EngineRow(
+                rows[key] = CheckRow(
                     key, "wrong", finding.mistake if is_same else None, note, cause
                 )
     return EngineReport(list(rows.values()))

@@ -258,10 +258,8 @@ class Working:
                 if step in changes or any(tried[i] is not known[i] for i in steps[step].inputs):
                     tried[step] = self.redo(step, DOUBT, tried, changes.get(step))
             step, variant = next(iter(changes.items()))
-            rarity, miss = (
-                variant.rarity + (step != last),
-                max(self.unit(q), abs(x - tried[last][0])),
-            )
+            rarity = variant.rarity + (step != last)
+            miss = max(self.unit(q), abs(x - tried[last][0]))
             if self.fits(q, tried[last]) and 2**rarity * miss < room:
                 found.append(Suspect(rarity, step, variant))
         return sorted(found, key=lambda suspect: suspect.rarity)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Generic, Literal, TypeVar
 
 from markupsafe import Markup
 
@@ -23,24 +23,29 @@ MARKS = {"right": "✓", "close": "≈", "wrong": "✗", "unreadable": "?", "bla
 _MOST_KEYS = 12  # in one sentence
 
 
-class Marked(Protocol):
-    """What every kind of row has."""
+@dataclass(frozen=True)
+class CheckRow:
+    """One array of a backward pass, or one thing that an engine does."""
 
-    @property
-    def verdict(self) -> Verdict: ...
+    key: Hashable
+    verdict: Verdict
+    mistake: Mistake | None = None
+    note: str = ""
+    follows_from: tuple[Hashable, ...] = ()  # the slips that account for this row
+    shape: tuple[int, ...] = ()  # of an array
 
-    @property
-    def follows_from(self) -> Sequence[object]: ...
+
+AnyRow = TypeVar("AnyRow", CheckRow, "FigureRow")
 
 
-class MarkedTable:
+class MarkedTable(Generic[AnyRow]):
     """Rows with a verdict, and a summary: text in a terminal, and HTML in Jupyter.
 
     A report gives `rows`, `headings`, `cells` and `summary`. The column that is headed "verdict"
     gets its signs and colours here.
     """
 
-    rows: Sequence[Marked]
+    rows: list[AnyRow]
     headings: Sequence[str]
 
     def cells(self) -> Sequence[Sequence[Cell]]:
@@ -62,10 +67,19 @@ class MarkedTable:
         """The share of the marks, from 0 to 1: one for each row that is right or close."""
         return sum(row.verdict in ("right", "close") for row in self.rows) / len(self.rows)
 
+    @property
+    def slips(self) -> list[AnyRow]:
+        """The wrong rows that follow from no other."""
+        return list(filter(_is_slip, self.rows))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report as a page that needs no other file, such as "feedback.html"."""
         file_kind(path, "html")
         write_whole(path, whole_page("Marks", self._repr_html_()).encode())
+
+    def tally(self) -> str:
+        verdicts = [row.verdict for row in self.rows]
+        return ", ".join(f"{verdicts.count(v)} {v}" for v in MARKS if v in verdicts) + "."
 
     def _marked(self) -> list[list[Cell]]:
         return [
@@ -76,8 +90,9 @@ class MarkedTable:
     def __repr__(self) -> str:
         table = [list(map(_plain, row)) for row in [self.headings, *self._marked()]]
         widths = [max(map(_width, column)) for column in zip(*table)]
-        lines = ["  ".join(c + " " * (w - _width(c)) for c, w in zip(row, widths)) for row in table]
-        return "\n".join([*(line.rstrip() for line in lines), "", *map(_plain, self.summary())])
+        padded = ([c + " " * (w - _width(c)) for c, w in zip(row, widths)] for row in table)
+        lines: list[str] = ["  ".join(row).rstrip() for row in padded]
+        return "\n".join([*lines, "", *map(_plain, self.summary())])
 
     def _repr_html_(self) -> str:
         return fill("marking/report.html", report=self, rows=self._marked(), math=typeset)
@@ -109,7 +124,7 @@ class FigureRow:
 
 
 @dataclass(frozen=True, repr=False)
-class Report(MarkedTable):
+class Report(MarkedTable[FigureRow]):
     """The marked figures."""
 
     rows: list[FigureRow]
@@ -120,11 +135,6 @@ class Report(MarkedTable):
     def score(self) -> float:
         """The share of the marks, from 0 to 1. A step done properly from a slip earns its mark."""
         return sum(row.has_credit for row in self.rows) / len(self.rows)
-
-    @property
-    def slips(self) -> list[FigureRow]:
-        """The wrong figures that follow from no other."""
-        return [row for row in self.rows if _is_slip(row)]
 
     def cells(self) -> list[Sequence[Cell]]:
         return [
@@ -141,7 +151,7 @@ class Report(MarkedTable):
 
     def summary(self) -> list[Cell]:
         marks = f" {sum(row.has_credit for row in self.rows)} of {len(self.rows)} marks."
-        lines: list[Cell] = [tally([row.verdict for row in self.rows]) + marks, *self.remarks]
+        lines: list[Cell] = [self.tally() + marks, *self.remarks]
         carried: dict[str, list[str]] = {}
         for row in self.rows:
             for key in row.follows_from:
@@ -153,17 +163,13 @@ class Report(MarkedTable):
         return lines
 
 
-def tally(verdicts: Sequence[str]) -> str:
-    return ", ".join(f"{verdicts.count(v)} {v}" for v in MARKS if v in verdicts) + "."
-
-
 def listed(keys: Sequence[object]) -> str:
     names = [shown(str(key)) for key in keys[:_MOST_KEYS]]
     names += [f"{len(keys) - _MOST_KEYS} more"] if len(keys) > _MOST_KEYS else []
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
-def _is_slip(row: FigureRow) -> bool:
+def _is_slip(row: CheckRow | FigureRow) -> bool:
     return row.verdict == "wrong" and not row.follows_from
 
 

@@ -11,7 +11,7 @@ from ...engine import Value
 from ..model.formulas import Site
 from ..model.graph import name_of
 from ..notation.names import number
-from .catalogue import ACTIVATIONS, wrong_slopes
+from .catalogue import ACTIVATIONS, scaled, wrong_slopes
 from .keys import Question
 from .scheme import Formula, StepVariant
 from .scheme_writer import SchemeWriter, inputs_of
@@ -44,8 +44,11 @@ class Variants:
                 yield from self._within(formula, is_backward=top is not None)
             if step in self.asked or (is_rounded and node in writer.stops):
                 yield StepVariant("sign", COMMON, "the sign is wrong", ("product", -1.0, formula))
-                for factor, size in _SIZES.items():
-                    yield StepVariant("scale", OCCASIONAL, size, ("product", factor, formula))
+                for factor in 2.0, 0.5, 10.0, 0.1:
+                    mistake, words = scaled(factor)
+                    yield StepVariant(
+                        mistake, OCCASIONAL, f"it {words}", ("product", factor, formula)
+                    )
         if kind == "value" and step in self.asked:
             yield from self._as_updated(step, "this key means %s before the step")
 
@@ -63,9 +66,7 @@ class Variants:
             yield from self._swap(
                 used, node.operands[place], "x for y", OCCASIONAL if name != "multiply" else COMMON
             )
-            for neuron in writer.neurons.values():
-                if any(node is product for product in neuron.products):
-                    yield from self._swap(used, neuron.a, "output", COMMON)
+            yield from self._swap(used, self._outputs.get(node), "output", COMMON)
         elif len(node.seen) == 1 and isinstance(formula, tuple):
             words = f"the slope of the {name or 'function'} is left out"
             yield StepVariant("missing factor", COMMON, words, 1.0)
@@ -197,6 +198,11 @@ class Variants:
             yield StepVariant("updated weight", COMMON, words, formula, [step])
 
     @cached_property
+    def _outputs(self) -> dict[Value, Value]:
+        """For each product of weights and inputs, its unit's output."""
+        return {node: unit.a for unit in self.writer.neurons.values() for node in unit.products}
+
+    @cached_property
     def _neighbours(self) -> dict[object, dict[str, object]]:
         """What may be read in place of each input and weight of a layer."""
         layers, found = defaultdict(list), defaultdict[object, dict[str, object]](dict)
@@ -211,14 +217,6 @@ class Variants:
                     if len(row) == len(matrix):
                         found[weight]["transposed"] = matrix[i][j]
         return found
-
-
-_SIZES = {
-    2.0: "it is 2 times too large",
-    0.5: "it is 2 times too small",
-    10.0: "it is 10 times too large",
-    0.1: "it is 10 times too small",
-}
 
 
 def _step_in(formula: Formula) -> int | None:

@@ -16,7 +16,7 @@ MOST_PATHS = 10**12  # counting stops here: the exact count can have as many dig
 
 
 class Paths:
-    """The nodes on some path from any of `starts` to `y`; by default, all of the graph.
+    """The nodes on some path from any of `starts` to a result; by default, all of the graph.
 
     `stops` are the nodes that a reader sees. By default they are the two ends and the nodes that
     have labels. A step goes from one stop to the next, through any number of other nodes.
@@ -26,10 +26,9 @@ class Paths:
         self,
         graph: Graph,
         starts: Collection[Value] | None = None,
-        y: Value | None = None,
         stops: Iterable[Value] | None = None,
     ) -> None:
-        self.graph, ends = graph, graph.results if y is None else [y]
+        self.graph, ends = graph, graph.results
         reached = set(graph.nodes if starts is None else starts)
         for node in graph.nodes if starts is not None else []:
             if not reached.isdisjoint(node.parents):

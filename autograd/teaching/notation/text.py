@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import html
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from . import latex, names
@@ -21,10 +20,6 @@ class Text:
     def pieces(self) -> Sequence[str | Name]:
         """The plain text with its names kept whole, for a page or a picture to typeset them."""
         return self.parts or [self.plain]
-
-    def markup(self, escape: Callable[[str], str] = html.escape) -> str:
-        """For HTML and Graphviz: escaped, with names in <sub> and <sup>."""
-        return "".join(escape(x) if isinstance(x, str) else x.markup(escape) for x in self.pieces)
 
     def fill(self, *parts: Text) -> Text:
         """Put the parts in place of each `%s`."""

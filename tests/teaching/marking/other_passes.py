@@ -1,6 +1,6 @@
 """More simulated students, in other styles. The search is never tuned on those in `HELD_OUT`.
 
-`python tests/teaching/marking/other_passes.py 5000 10` marks 10 of each held-out kind.
+`python tests/teaching/marking/other_passes.py 9000 10` marks 10 of each held-out kind.
 """
 
 import backward_passes
@@ -261,7 +261,7 @@ def sequence(bug, seed):
     return loss, p, grads
 
 
-HELD_OUT = {
+KINDS |= {
     "p + t": ("wrong formula", multilabel, {}),
     "predictions rounded": ("wrong operand", multilabel, {}),
     "p alone negated": ("wrong formula", multilabel, {}),
@@ -287,6 +287,100 @@ HELD_OUT = {
     "ReLU for its slope": ("wrong formula", sequence, {}),
     "averaged over time": ("scale", sequence, {}),
     "W left out in time": ("missing factor", sequence, {}),
+}
+
+
+def regression(bug, seed):
+    """A tanh layer and a ReLU layer with dropout, fitted to numbers, with an L2 penalty."""
+    rng = np.random.default_rng(seed)
+    X, T, keep = rng.normal(size=(9, 4)), rng.normal(size=(9, 2)), rng.random((9, 4)) < 0.8
+    shapes = {"W1": (4, 4), "b1": (4,), "W2": (4, 4), "b2": (4,), "W3": (4, 2), "b3": (2,)}
+    p = {key: rng.normal(size=shape) * 0.6 + 0.1 for key, shape in shapes.items()}
+
+    def forward(p):
+        z1 = X @ p["W1"] + p["b1"]
+        z2 = np.tanh(z1) @ p["W2"] + p["b2"]
+        h2 = np.maximum(z2, 0) * keep / 0.8
+        return z1, z2, h2, h2 @ p["W3"] + p["b3"]
+
+    def loss(p):
+        return np.mean((forward(p)[3] - T) ** 2) + 0.05 * np.sum(p["W1"] ** 2)
+
+    z1, z2, h2, Y = forward(p)
+    h1, error = np.tanh(z1), {"y for y − t": Y, "error squared": (Y - T) ** 2}.get(bug, Y - T)
+    d3 = error * {"MSE's 2 lost": 1 / 18, "MSE not averaged": 2}.get(bug, 2 / 18)
+    back = (
+        d3 @ p["W3"].T * {"dropout not rescaled": keep, "dropout ignored": 1}.get(bug, keep / 0.8)
+    )
+    d2 = back * {"mask inverted": z2 < 0, "ReLU's mask forgotten": 1}.get(bug, z2 > 0)
+    slope = {"1 − z²": 1 - z1**2, "tanh of tanh": 1 - np.tanh(h1) ** 2, "1 − 2·tanh": 1 - 2 * h1}
+    d1 = d2 @ p["W2"].T * slope.get(bug, 1 - h1**2)
+    inputs = {"z1 for h1": z1, "X for h1": X}.get(bug, h1)
+    decay = {"penalty on |W|": np.sign(p["W1"]), "penalty times N": 9 * p["W1"]}.get(bug, p["W1"])
+    grads = {"W1": X.T @ d1 + 0.1 * decay, "W2": inputs.T @ d2, "W3": h2.T @ d3}
+    grads["W3"] += 0.1 * p["W3"] * (bug == "every layer penalised")
+    grads |= {"b1": d1.mean(0) if bug == "one bias averaged" else d1.sum(0), "b2": d2.sum(0)}
+    return loss, p, grads | {"b3": d3.sum(1) if bug == "bias summed across" else d3.sum(0)}
+
+
+def tagger(bug, seed):
+    """A sigmoid cell with a softmax at every step, on one sequence."""
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(5, 2)), rng.permutation(5) % 3
+    shapes = {"U": (2, 4), "W": (4, 4), "V": (4, 3), "c": (3,)}
+    p = {key: rng.normal(size=shape) for key, shape in shapes.items()}
+
+    def forward(p):
+        H = [np.full(4, 0.2)]
+        for x in X:
+            H.append(sigmoid(x @ p["U"] + H[-1] @ p["W"]))
+        Z = np.stack(H[1:]) @ p["V"] + p["c"]
+        return np.stack(H), Z, softmax(Z)
+
+    def loss(p):
+        return -np.mean(np.log(forward(p)[2][range(5), y]))
+
+    H, Z, P = forward(p)
+    P = {"sigmoid for softmax": sigmoid(Z), "softmax down the columns": softmax(Z.T).T}.get(bug, P)
+    D = (P - np.eye(3)[y]) / 5
+    D[:-1] *= bug != "last step's loss only"
+    grads, later = {"V": H[1:].T @ D, "c": D.sum(0), "U": 0 * p["U"], "W": 0 * p["W"]}, 0
+    for t in reversed(range(5)):
+        h = H[t + 1]
+        slope = {"σ(1 − σ) of h": sigmoid(h) * (1 - sigmoid(h)), "h − 1": h * (h - 1)}
+        raw = (p["V"] @ D[t] + later) * slope.get(bug, h * (1 - h))
+        grads["U"] += np.outer(X[t], raw)
+        grads["W"] += np.outer(H[t], raw)
+        later = {"nothing from the future": 0, "W.T in time": p["W"].T @ raw}.get(bug, p["W"] @ raw)
+    return loss, p, grads
+
+
+HELD_OUT = {
+    "y for y − t": ("missing term", regression, {}),
+    "error squared": ("wrong formula", regression, {}),
+    "MSE's 2 lost": ("scale", regression, {}),
+    "MSE not averaged": ("scale", regression, {}),
+    "dropout not rescaled": ("scale", regression, {}),
+    "dropout ignored": ("missing factor", regression, {}),
+    "mask inverted": ("wrong formula", regression, {}),
+    "ReLU's mask forgotten": ("missing factor", regression, {}),
+    "1 − z²": ("wrong operand", regression, {}),
+    "tanh of tanh": ("wrong operand", regression, {}),
+    "1 − 2·tanh": ("wrong formula", regression, {}),
+    "z1 for h1": ("wrong operand", regression, {}),
+    "X for h1": ("wrong operand", regression, {}),
+    "penalty on |W|": ("wrong formula", regression, {}),
+    "penalty times N": ("scale", regression, {}),
+    "every layer penalised": ("wrong formula", regression, {}),
+    "one bias averaged": ("scale", regression, {}),
+    "bias summed across": ("wrong shape", regression, {}),
+    "sigmoid for softmax": ("wrong formula", tagger, {}),
+    "softmax down the columns": ("wrong formula", tagger, {}),
+    "last step's loss only": ("missing term", tagger, {}),
+    "σ(1 − σ) of h": ("wrong operand", tagger, {}),
+    "h − 1": ("sign", tagger, {}),
+    "nothing from the future": ("missing term", tagger, {}),
+    "W.T in time": ("wrong operand", tagger, {}),
 }
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Simulated students. They work exercises with a textbook's formulas, and know no graph.
 
-`python tests/teaching/marking/students.py 200000 100` prints the table in docs/marking.md, from
-100 sheets of each exercise, starting at seed 200000. Tune the marker on lower seeds only.
+`python tests/teaching/marking/students.py 300000 100` prints the table in docs/marking.md, from
+100 sheets of each exercise, starting at seed 300000. Tune the marker on lower seeds only.
 """
 
 import math

@@ -298,6 +298,19 @@ def test_a_slope_that_is_one_change_from_the_right_one_is_written_out(kind, word
     assert words in ag.check_backprop(*OTHER_KINDS[kind][1](kind, 1)).slips[0].note
 
 
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        ("dropout ignored", "named"),  # both its mask and its rescaling
+        ("outer product backwards", "named"),  # beside a penalty that is right
+        ("tanh² alone", "named"),
+        ("predictions rounded", "unnamed"),  # here they all round alike
+    ],
+)
+def test_bugs_that_are_more_than_one_change(kind, expected):
+    assert outcome(kind, 7002, OTHER_KINDS) == expected
+
+
 def test_a_gradient_of_0_is_not_right_just_because_the_weights_start_at_0():
     X, y = np.array([[1.0, 2.0], [-1.0, 0.5], [0.3, 0.4]]), np.array([1.0, -1.0, 1.0])
     for f in (

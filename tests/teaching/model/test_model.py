@@ -15,6 +15,7 @@ from autograd.teaching.model.neurons import find_neurons
 from autograd.teaching.model.paths import Paths
 from autograd.teaching.notation.expressions import evaluate, simplify, substitute
 from autograd.teaching.notation.printing import write
+from autograd.teaching.render.style import as_markup
 
 
 def leaves(*labels):
@@ -48,7 +49,7 @@ def test_the_three_printers_agree_and_keep_text_as_text():
     w, x = Value(2.0).named("w", "w^[1]_11"), Value(3.0, "<x>")
     written = write(definition(w * x))
     assert written.plain == "w^[1]₁₁·<x>"
-    assert written.markup() == "w<sup>[1]</sup><sub>11</sub>·&lt;x&gt;"
+    assert as_markup(written.pieces) == "w<sup>[1]</sup><sub>11</sub>·&lt;x&gt;"
     assert written.latex == r"{w^{[1]}_{11}}\,{{<}\text{x}{>}}"
 
 
