@@ -102,7 +102,7 @@ def _in_activations(net: Network) -> Iterator[Bug]:
         units = zip(net.values[z], net.values[a])
         found = (wrong_slopes(name, Unit(*x), 0, activation_slope(name, *x)) for x in units)
         numbers = {"z": net.values[z], "a": net.values[a], "gradient": net.grads[a]}
-        right = activation_slope(name, _symbol("z"), _symbol("a"))
+        right = activation_slope(name, _variable("z"), _variable("a"))
         changed = _near_formulas(f"the slope of the {name}", right, numbers)
         for mistake, words, slopes in [*_evaluated(found), *changed]:
             for site in np.unique(sites):
@@ -138,7 +138,7 @@ def _in_last_layer(net: Network) -> Iterator[Bug]:
         for k in range(len(units))
     )
     right, numbers = (
-        minus(_symbol("p"), _symbol("t")),
+        minus(_variable("p"), _variable("t")),
         {"p": p, "t": t, "z": z, "log(p)": np.log(p)},
     )
     for mistake, words, slopes in [
@@ -211,7 +211,7 @@ def _at_any_site(net: Network) -> Iterator[Bug]:
             yield Bug(mistake, words, cut, (net.tops, net.bottoms, cut))
 
 
-def _symbol(label: str) -> Variable:
+def _variable(label: str) -> Variable:
     return Variable(Name(label), np.nan, Value(0.0))
 
 
@@ -221,7 +221,7 @@ def _near_formulas(
     """`numbers` has each symbol's value at every node. Any may stand in place of any other."""
     nodes = [dict(zip(numbers, each)) for each in zip(*[x.flat for x in numbers.values()])]
     guesses = dict[Expression, Mistake]()
-    for mistake, wrong in one_change(right, list(map(_symbol, numbers))):
+    for mistake, wrong in one_change(right, list(map(_variable, numbers))):
         guesses.setdefault(simplify(wrong), mistake)
     for _, wrong in one_change(right, ()):  # two changes, if neither brings in another symbol
         for _, again in one_change(wrong, ()):

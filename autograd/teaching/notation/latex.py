@@ -24,7 +24,7 @@ _SIGN = re.compile(f"([A-Za-zΑ-ω][{''.join(_MARKS)}]|[{re.escape(''.join(_SIGN
 _FOREIGN = re.compile("[^\n -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
 
 
-def words(text: str) -> str:
+def literal(text: str) -> str:
     """Text that is shown as it is, whatever it holds."""
     text = unicodedata.normalize("NFC", re.sub(r"[\s\x00-\x1f]", " ", text))
     return "".join(map(_piece, filter(None, _SIGN.split(text))))
@@ -53,7 +53,7 @@ def _math(text: str, longest_word: int) -> str:
     return (
         text
         if re.fullmatch(r"[A-Za-z\d,+\-()\[\]]+", text, re.ASCII) and not is_word
-        else words(text)
+        else literal(text)
     )
 
 

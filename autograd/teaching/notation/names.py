@@ -67,7 +67,7 @@ class Name:
     def mathjax(self) -> str:
         form = self.typeset or _as_symbol(self.label)
         is_short = form and len("".join(form)) <= LONGEST_NAME
-        body = latex.symbol(form) if form and is_short else latex.words(Name(self.label).text)
+        body = latex.symbol(form) if form and is_short else latex.literal(Name(self.label).text)
         copy = r"{\scriptstyle" + self.copy.replace("#", r"\#") + "}" if self.copy else ""
         return "{" + body + copy + "}"
 

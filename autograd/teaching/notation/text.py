@@ -47,12 +47,12 @@ PARTIAL = Text("∂%s/∂%s", r"\frac{\partial %s}{\partial %s}")
 
 def words(text: str) -> Text:
     """Any text, shown as it is."""
-    return Text(text, latex.words(text))
+    return Text(text, latex.literal(text))
 
 
 def sentence(template: str, *parts: Text) -> Text:
     """Prose, with mathematics in place of each `%s`."""
-    return Text(template, "%s".join(map(latex.words, template.split("%s")))).fill(*parts)
+    return Text(template, "%s".join(map(latex.literal, template.split("%s")))).fill(*parts)
 
 
 def name(given: Name) -> Text:

@@ -48,7 +48,7 @@ def document(sheet: Sheet, answers: bool) -> str:
 
 
 def _line(pieces: Pieces) -> str:
-    parts = [p.latex if isinstance(p, Name) else latex.portable(latex.words(p)) for p in pieces]
+    parts = [p.latex if isinstance(p, Name) else latex.portable(latex.literal(p)) for p in pieces]
     return "${}" + "".join(parts) + "$"
 
 
