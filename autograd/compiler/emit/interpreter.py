@@ -32,7 +32,7 @@ def write_interpreter(cases: Sequence[Case], slopes: Callable[[Case], Program] |
                 result[0] = fold(result[0], *xs) if fold else INSTRUCTIONS[op](*xs)
             numbers.store(instruction.entry(1), result[0])
     if slopes:
-        with module.function("backward", *_SIGNATURE, hot=True) as code:
+        with module.function("backward", *_SIGNATURE) as code:
             for case, instruction in _each_case(code, cases, backwards=True):
                 _pass_back(instruction, case, slopes(case))
     return str(module)

@@ -159,11 +159,6 @@ class Register:
         """Add a value to what is at this index."""
         self.store(index, self.load(index, value.type) + value)
 
-    def prefetch(self) -> None:
-        """Start to fetch this address into the cache. It need not be a valid one."""
-        self.code.module.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
-        self.code.emit("void", f"call void @llvm.prefetch.p0({self}, i32 0, i32 3, i32 1)")
-
     def atomic_load(self) -> Register:
         """Load a word that other threads set, and see all that they did before they set it."""
         return self.code.emit("i64", f"load atomic i64, {self} acquire, align 8")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from ..plan.memory import PACK
 from ..plan.plan import Plan
 from .ir import LlvmModule, Register, vector_type
 from .kernels import lane_of, return_if_stopped, transposed, write_steps
@@ -112,14 +111,9 @@ def _copy(
         done = samples // lanes * lanes
         with code.when(done > 0), code.loop(0, done, lanes) as s:
             copy([data.at(first + s)], [slots.at(lane_of(s, plan))], whole=lanes)
-            for line in range(0, lanes, PACK):  # the next tile's, to arrive as this one runs
-                data.at(first + s + (plan.tile + line)).prefetch()
     with code.when(done < samples), code.loop(done, samples, 4) as s:
         rows, lane = [row(s + k) for k in range(4)], slots.at(lane_of(s, plan))
         with code.loop(0, width, size) as i:
             column = i.at_most(width - size)
             places = [lane.at((column + k) * lanes) for k in range(size)]
             copy([each.at(column) for each in rows], places)
-            # Long rows are read side by side, which the processor does not see coming.
-            for each in rows if width > PACK else ():
-                each.at(column + lanes * width).prefetch()

@@ -18,7 +18,7 @@ from ..ir.program import REDUCTIONS, SHORT, Args, Program
 
 FEWEST_IN_A_FAMILY = 3
 _SHORTEST_LOOP = 4
-_SMALL = 500  # operands; up to here, straight-line code is faster and compiles quickly
+_SMALL = 600  # operands; up to here, straight-line code is faster and compiles quickly
 _PIECE = range(48, 160)  # instructions
 _OF_SCANS = "scan", "final", "column", "item", "stack"
 

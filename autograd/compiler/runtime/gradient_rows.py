@@ -13,7 +13,6 @@ from ...engine import Scalar, Value
 from ...transforms.derivatives import Slopes, record_gradients
 from ...transforms.nodes import as_node
 from ..ir.program import SHORT, Args, Program
-from ..plan.memory import PACK
 
 
 class Gradient:
@@ -53,10 +52,9 @@ class Gradient:
         return left
 
     def best_order(self) -> list[int]:
-        """The parameters with each row of a matrix in a run: first those that fill cache lines."""
+        """The parameters with each row of a matrix in a run."""
         rows = {row for _, rows, _ in self._outers.values() if len(rows) >= SHORT for row in rows}
-        in_order = sorted(rows, key=lambda row: (len(row) % PACK > 0, row))
-        return list(dict.fromkeys(chain(*in_order, range(len(self.parameters)))))
+        return list(dict.fromkeys(chain(*sorted(rows), range(len(self.parameters)))))
 
     def add_totals(self, program: Program, recorded: Sequence[int], places: Sequence[int]) -> None:
         """Add parameter i's gradient into total `places[i]`, given what was `recorded`."""

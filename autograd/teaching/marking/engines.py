@@ -246,7 +246,12 @@ def _report(
                 or (other == SHARED and len(calls) > 1)
                 or (other in uses and uses[other][0] in calls)
                 or (earlier.advice and earlier.advice == finding.advice)
-                or (earlier.mistake == "plain number" and earlier.error is finding.error)
+                # As when -x is written -1 * x. Only the other operations are built that way.
+                or (
+                    earlier.mistake == "plain number"
+                    and earlier.error is finding.error
+                    and key not in JOINERS
+                )
             ]
             wrong[key] = finding
             note = f"{finding.example} {finding.advice}".strip()

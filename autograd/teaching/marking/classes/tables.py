@@ -42,7 +42,9 @@ def rows_of_file(path: Path, roster: Roster[Student]) -> Grid:
         return max(_pages(path), key=matches)
     texts = dict.fromkeys(map(str, charset_normalizer.from_path(path)))
     if not texts:
-        raise ValueError(f"{path.name} is neither text nor a spreadsheet such as .xlsx")
+        raise ValueError(
+            f"{path.name} is neither text nor a spreadsheet. If it is an archive, unpack it."
+        )
     try:
         return max((_parse_csv(text, sign) for text in texts for sign in ",;\t|"), key=matches)
     except csv.Error as error:
