@@ -256,3 +256,15 @@ def test_a_note_shows_the_expression_with_both_gradients():
 def test_two_bugs_are_two_slips():
     report = ag.check_engine(engine(C, ("(n - 1)", "n"), ("(self.data > 0)", "1")))
     assert [row.key for row in report.slips] == ["x ** 3", "x.relu()"]
+
+
+def test_a_product_that_raises_is_a_slip_of_its_own():
+    class Number:
+        def __init__(self, data):
+            self.data, self.grad = data, 0.0
+
+        def __mul__(self, other):
+            return Number(self.data * other)  # and not other.data
+
+    notes = {row.key: row.note for row in ag.check_engine(Number).slips}
+    assert "It raises TypeError" in notes["x * y"]
