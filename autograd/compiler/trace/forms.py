@@ -37,10 +37,10 @@ class Static:
 
 def _key(thing: Any) -> object:
     kind = type(thing)
+    if kind in CONSTANTS or kind in (int, type):
+        return thing
     if _is_tuple(thing):
         return kind, *map(_key, thing)
-    if kind in CONSTANTS or kind is int:
-        return thing
     if isinstance(thing, (float, complex, range, np.generic)):
         return kind, repr(thing)  # 0.0 is not -0.0, and NaN is NaN
     if hasattr(kind, "__dataclass_params__") and kind.__dataclass_params__.frozen:
