@@ -120,8 +120,7 @@ def measure(names):
         usual, large = cases(1, Path(folder)), cases(10, Path(folder))
         for name in names or usual:
             one = min(once(usual[name]) for _ in range(2))
-            ten = once(large[name])
-            ten = min(ten, once(large[name])) if ten < 1 else ten
+            ten = min(once(large[name]) for _ in range(2))
             print_row(name, show(one), show(ten), ratio(ten / one))
 
 

@@ -25,7 +25,7 @@ from .trace.snapshot import other_threads
 from .trace.tracing import Path, Tracer
 
 _FLOATS = {float, np.float64}
-_GROWTH, _MOST_GROWTH = 4, 10  # a program with its gradient is about, and at most, so much longer
+_GROWTH = 4  # a program with its gradient is about this many times as long
 
 
 def is_worth_taping(size: float, runs: int) -> bool:
@@ -73,5 +73,5 @@ def _trace_inner_function(
     # A plain function may take a number out of the graph in ways that `grad` refuses.
     reads_numbers = any(number for _, number in path.decisions)
     is_sound = type(path.answer) in _FLOATS and not reads_numbers
-    will_fit = (now() - start) * _MOST_GROWTH < mode.MAX_TRACED_NODES
+    will_fit = (now() - start) * _GROWTH < mode.MAX_TRACED_NODES
     return path if is_sound and will_fit and is_worth_taping(tiers.size_of(program), 1) else None
