@@ -75,6 +75,7 @@ def warm_only(run, is_ours):
 
 
 def first_only(run, is_ours):
+    gc.collect()  # or the collection that the imports have made due would be charged to the call
     start = time.perf_counter()
     return run(), [time.perf_counter() - start]
 

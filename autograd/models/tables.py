@@ -14,7 +14,8 @@ from ..arrays.value_array import as_real_array
 from ..functions.vectors import place_in
 from ..numerics.operation import is_sequence
 
-Array = NDArray[Any]
+Array = NDArray[np.float64]  # or a table of int64, which serves wherever floats do
+Order = NDArray[np.int32]  # the numbers of some samples
 
 
 def table(data: Any, name: str) -> Array:

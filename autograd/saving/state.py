@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..engine import Value
 from ..models.module import UNDECIDED, Members, Module, members
-from ..models.tables import Array
 from ..nn import MLP, Layer, Neuron
 from ..transforms import trees
 from ..value.attributes import set_at_once
@@ -30,10 +30,11 @@ def _stored_members(item: object) -> Members:
 
 # Takes an entry's name and what it holds: an array of leaves, or plain numbers such as a scaler's
 # means. It may return other plain numbers, to be put in their place.
+Entry = NDArray[Any]  # of numbers in any dtype, or of Values
 Visit = Callable[[str, Any], object]
 
 
-def state_dict(model: Module) -> dict[str, Array]:
+def state_dict(model: Module) -> dict[str, Entry]:
     number_of = np.vectorize(lambda leaf: leaf.data, [float])
     return {
         name: number_of(held) if _is_object_array(held) else np.array(held, order="C")
@@ -76,12 +77,12 @@ def leaves_in_order(model: Module) -> list[Value]:
     return _leaves(_entries(model))
 
 
-def _leaves(entries: dict[str, Array]) -> list[Value]:
+def _leaves(entries: dict[str, Entry]) -> list[Value]:
     return [leaf for held in entries.values() if _is_object_array(held) for leaf in held.flat]
 
 
-def _entries(model: Module) -> dict[str, Array]:
-    entries: dict[str, Array] = {}
+def _entries(model: Module) -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
     _walk(model, "", entries.__setitem__, set())
     found = set(_leaves(entries))
     if others := [p for p in model.parameters() if p not in found]:  # known only to parameters()
@@ -112,7 +113,7 @@ def _walk(item: Any, name: str, visit: Visit, above: set[int]) -> object:
     return None
 
 
-def _as_leaves(item: object) -> Array | None:
+def _as_leaves(item: object) -> Entry | None:
     """A leaf, or even lists of leaves, as an array."""
     if isinstance(item, (Value, list, tuple)) or _is_object_array(item):
         try:
@@ -134,7 +135,7 @@ def _is_plain_numbers(item: object) -> bool:
     return is_array and np.asarray(item).dtype.kind in "biuf"
 
 
-def _like(old: object, array: Array) -> object:
+def _like(old: object, array: Entry) -> object:
     """The numbers in the kind of object that `old` is: pandas', a NumPy scalar, or an array."""
     if hasattr(old, "axes"):
         return type(old)(array, *old.axes)  # type: ignore[call-arg]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..models.dropout import KEY_LIMIT, N_KEYS
-from ..models.tables import Array, by_name, column_names, samples_and_targets, table
+from ..models.tables import Array, Order, by_name, column_names, samples_and_targets, table
 
 
 class Data(NamedTuple):
@@ -100,7 +100,7 @@ class Draws:
         """Drawn only if it is needed, and from `random`, so that `random.seed` applies."""
         return random.getrandbits(64) if self.given_seed is None else self.given_seed
 
-    def orders(self, epochs: int) -> Array:
+    def orders(self, epochs: int) -> Order:
         """The order of the samples in each of the next epochs, or one order for them all."""
         in_order = np.arange(self.n, dtype=np.int32)[None]
         if self.generator is None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..models.dropout import N_KEYS
-from ..models.tables import Array
+from ..models.tables import Array, Order
 from ..value.attributes import numbers_of, set_at_once
 from ..value.errors import NotCompilable
 from .choice import compile_if
@@ -182,7 +182,7 @@ class TrainingRun:
         return True
 
     def _step_on_values(
-        self, orders: Array, sums: Array, step: int, report: Callable[[float], None]
+        self, orders: Order, sums: Array, step: int, report: Callable[[float], None]
     ) -> None:
         epoch, start = step // self.steps_an_epoch, step % self.steps_an_epoch * self.batch
         batch = range(start, min(start + self.batch, self.n))

@@ -9,7 +9,7 @@ from .. import optim
 from ..engine import Value, topological_sort
 from ..functions import vectors
 from ..models.dropout import Masks
-from ..models.tables import Array
+from ..models.tables import Array, Order
 from ..numerics.node import by_order
 from ..transforms.calling import call_on_values
 from ..transforms.nodes import now
@@ -39,7 +39,7 @@ class Steps:
         self.first_loss: list[SampleLoss] = []
         self._began, self._keys_of = now(), dict[int, Array]()
 
-    def measure(self, order: Array) -> int:
+    def measure(self, order: Order) -> int:
         """The size of the first sample's graph. The first step uses it: no sample runs twice."""
         self.first_loss = self._losses(0, order, range(1))
         nodes = topological_sort(self.first_loss[0].lowered)
@@ -49,7 +49,7 @@ class Steps:
         return size
 
     def take(
-        self, epoch: int, order: Array, batch: range, report: Callable[[float], None]
+        self, epoch: int, order: Order, batch: range, report: Callable[[float], None]
     ) -> float:
         """One step, on the samples at those places in `order`. Returns the sum of their losses."""
         clear_grads(self.parameters)
@@ -70,7 +70,7 @@ class Steps:
         self.taken += 1
         return total
 
-    def _losses(self, epoch: int, order: Array, places: range) -> list[SampleLoss]:
+    def _losses(self, epoch: int, order: Order, places: range) -> list[SampleLoss]:
         data, rows = self.data, order[places.start : places.stop]
         weights = [None] * len(rows) if data.weights is None else data.weights[rows].tolist()
         masks = [Masks(functools.partial(self._keys, epoch, place)) for place in places]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ... import nn
 from ...models.building import activation_name
@@ -14,7 +15,7 @@ from ...models.tables import Array
 
 class Classes(NamedTuple):
     names: Sequence[int]
-    labels: Array  # each sample's place among the names
+    labels: NDArray[np.intp]  # each sample's place among the names
     threshold: float  # above which one output means the second class
     are_logits: bool  # whether the outputs become probabilities through σ or softmax
 
@@ -30,7 +31,7 @@ class Classes(NamedTuple):
         second, best = np.sort(scores).T[-2:, :, None]
         return np.asarray(scores - np.where(scores == best, second, best))
 
-    def wrong(self, outputs: Array) -> Array:
+    def wrong(self, outputs: Array) -> NDArray[np.bool_]:
         """Which samples are misclassified. A tie is not a right answer."""
         return np.asarray(~(self.leads(outputs)[np.arange(len(outputs)), self.labels] > 0))
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...compiler import vmap
 from ...engine import Value
@@ -37,7 +38,7 @@ class Moment(NamedTuple):
     units: Array  # the outputs of the units in view, at the samples that are drawn
     output_map: Array  # over the plane; NaN where the model has no answer
     unit_maps: Array
-    dead: Array  # for each unit in view: whether it is a ReLU that gives 0 for every sample
+    dead: NDArray[np.bool_]  # for each unit in view: whether it is a ReLU that is 0 on every sample
 
 
 def dissect(model: Model, parameters: list[Value], samples: Array, names: list[Name]) -> Anatomy:
