@@ -3,7 +3,9 @@
 import _thread
 import itertools
 import math
+import operator
 import threading
+from functools import partial, reduce
 
 import numpy as np
 import pytest
@@ -11,7 +13,7 @@ from hypothesis import given, settings
 from oracle import graph_inputs, graphs, run_graph
 
 import autograd as ag
-from autograd import Value
+from autograd import Value, operations
 from autograd.compiler.emit import machine
 from autograd.compiler.emit.instructions import FOLDS, INSTRUCTIONS
 from autograd.compiler.ir.evaluate import evaluate_program
@@ -32,7 +34,9 @@ def chosen(monkeypatch):
 
 
 @pytest.mark.parametrize("tier", TIERS[1:])
-def test_every_operation_means_what_the_evaluator_says(tier):
+def test_every_operation_means_what_the_evaluator_says(tier, monkeypatch):
+    # From Python 3.12, `sum` carries its rounding errors along. Machine code adds plainly.
+    monkeypatch.setattr(operations, "sum", partial(reduce, operator.add), raising=False)
     program = Program()
     xs = tuple(program.new_leaves("input", 3))
     for name in sorted(INSTRUCTIONS.keys() & OPERATIONS.keys()):
@@ -114,3 +118,20 @@ def test_ctrl_c_stops_a_long_scan(f, mapped, monkeypatch, ctrl_c_is_heard):
         else:
             ag.jit(lambda x: f(x, 2 * 10**9))(1.0)
     assert ended.is_set()
+
+
+def test_threads_may_free_old_machine_code_at_once():
+    """Were one to close a context while another closed its engine, Python would crash."""
+    source, found = "define i64 @seven() {\nret i64 7\n}", []
+
+    def compile_and_drop():
+        for _ in range(5):
+            codes = [machine.MachineCode(source, machine.host()) for _ in range(5)]
+            found.extend(code.function("seven", 0)() for code in codes)
+
+    threads = [threading.Thread(target=compile_and_drop) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert found == [7] * 100

@@ -22,7 +22,8 @@ class _Closable(Protocol):
 _MOST_LINES_TO_OPTIMISE = 12_000
 Result = TypeVar("Result")
 Function = Callable[..., int]
-_unused: list[_Closable] = []  # contexts, each followed by its engine
+# An engine must be closed before its context. As a pair, no two threads can take one each.
+_unused: list[tuple[_Closable, _Closable]] = []
 
 
 def away_from_signals(
@@ -82,7 +83,8 @@ class MachineCode:
     def _compile(self, source: str, target: Target) -> None:
         with contextlib.suppress(IndexError):
             while True:
-                _unused.pop().close()
+                for part in _unused.pop():
+                    part.close()
         llvm = binding()
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
@@ -98,7 +100,7 @@ class MachineCode:
         self._engine.finalize_object()
         names = [function.name for function in module.functions if not function.is_declaration]
         self._addresses = {name: self._engine.get_function_address(name) for name in names}
-        weakref.finalize(self, _unused.extend, (context, self._engine)).atexit = False
+        weakref.finalize(self, _unused.append, (self._engine, context)).atexit = False
 
     def function(self, name: str, n_arguments: int, brief: bool = False) -> Function:
         """A function of 64-bit words, which keeps this code alive. A brief one keeps the GIL."""
