@@ -64,7 +64,7 @@ def _pages(path: Path) -> list[Grid]:
         raise ImportError('spreadsheets need the "excel" extra: pip install ".[excel]"') from error
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
-        pages = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+        pages = map(book.get_sheet_by_name, book.sheet_names)
         return [page.to_python(skip_empty_area=False) for page in pages]
     except CalamineError as error:
         raise ValueError(f"{path.name} cannot be read as a spreadsheet: {error}") from error
