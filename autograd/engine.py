@@ -25,7 +25,7 @@ class Value(ValueBase):
     """A number that records the operations applied to it, so that it can be differentiated.
 
     `label` names it in pictures. With `requires_grad=False` it is a constant, and its `.grad`
-    stays 0. Only the engine itself passes the last three arguments.
+    stays 0. The last three arguments are for the library, which makes the computed nodes.
 
     >>> x = Value(3.0, "x")
     >>> (x * x + 1).backward()

@@ -1,4 +1,4 @@
-"""NumpyIndex an object array by masks and whole numbers that are themselves `Value`s."""
+"""Index an object array by masks and whole numbers that are themselves `Value`s."""
 
 from __future__ import annotations
 

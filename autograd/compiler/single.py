@@ -28,9 +28,8 @@ from .trace.source import Source
 from .trace.tracing import Path, Tracer
 from .versions import Compiled, Version
 
-CallCode = Callable[
-    [Sequence[object]], object
-]  # from the arguments' blocks to the result, or a `Miss`
+# From the arguments' blocks to the result, or a `Miss`.
+CallCode = Callable[[Sequence[object]], object]
 
 
 def jit(f: AnyFunction, static_argnums: Argnums = (), *, assume_pure: bool = False) -> Jitted:

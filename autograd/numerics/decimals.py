@@ -83,7 +83,7 @@ def _cross_entropy(*operands: Decimal) -> Decimal:
 
 # These only do arithmetic on their operands, or choose between them.
 _AS_ON_FLOATS = """subtract multiply times divide negate absolute identity detach
-    where maximum minimum largest clip relu leaky_relu"""
+    where maximum minimum largest clip relu leaky_relu""".split()  # noqa: SIM905
 
 _IN_DECIMAL: dict[str, DecimalFunction] = {
     **dict.fromkeys(["add", "sum"], lambda *xs: sum(xs, _ZERO)),
@@ -137,4 +137,4 @@ def decimal_form(op: Operation) -> Callable[..., Decimal | float] | None:
     """The function that gives an operation's value on Decimals, if it has one."""
     if not op.is_built_in:
         return None
-    return op.forward if op.name in _AS_ON_FLOATS.split() else _IN_DECIMAL.get(op.name)
+    return op.forward if op.name in _AS_ON_FLOATS else _IN_DECIMAL.get(op.name)

@@ -25,11 +25,11 @@ from ..passes import optimise
 from ..plan.plan import Plan
 from . import workers
 from .buffers import aligned_copy, pointers_to
-from .tape import Tape, ends
+from .tape import Bound, Tape, ends
 
 # Makes a new array, and a function that runs the program on it. Every tier's array starts with the
 # shared leaves, and has the inputs and then the outputs from `shared_size` on.
-Bind = Callable[[], tuple[Floats, Callable[[], object]]]
+Bind = Callable[[], Bound]
 Tier = Callable[[Program], Bind]
 
 # Work is counted in instructions and operands. Evaluating this much takes as long as making a tape.
@@ -82,7 +82,7 @@ def compiled(program: Program) -> Bind:
     call = machine.MachineCode(str(module), plan.target).function("call", 2, is_brief)
     call.argtypes = None  # type: ignore[attr-defined]  # its pointers need no converting
 
-    def bind() -> tuple[Floats, Callable[[], object]]:
+    def bind() -> Bound:
         array, split = aligned_copy(plan.shared, plan.work_size), len(plan.shared)
         run = functools.partial(call, *pointers_to(array[split:], plan.tables))
         if plan.cycles > workers.CYCLES_WITHOUT_CTRL_C:
